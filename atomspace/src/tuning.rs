@@ -160,12 +160,12 @@ pub(crate) const ROW_DOWNLOAD_BYTES: usize = 16 << 10;
 pub(crate) const DOWNLOAD_LATENCY_BYTES: usize = 128 << 10;
 /// So many rows may be downloaded one by one, however small their matrix is.
 pub(crate) const FREE_ROW_DOWNLOADS: usize = 64;
-/// The scores of one batch of a search, which a device holds until it has picked the best.
-pub(crate) const MAX_BATCH_SCORES: usize = 1 << 27;
-/// The queries of one such batch.
+/// The queries of one batch of a search.
 pub(crate) const MAX_BATCH_QUERIES: usize = 1024;
-/// A batch is a multiple of this if it can be, since a device scores queries in such tiles.
-pub(crate) const QUERY_TILE: usize = 64;
+/// Those of a dense search on a device, which rounds the matrix anew for each batch.
+pub(crate) const MAX_DEVICE_QUERIES: usize = 1 << 14;
+/// The results of one batch of a dense search.
+pub(crate) const MAX_BATCH_RESULTS: usize = 1 << 24;
 /// The rounds of PageRank that a device may lag behind. This bounds what an interrupt waits for.
 pub(crate) const MAX_QUEUED_ROUNDS: usize = 16;
 

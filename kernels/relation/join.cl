@@ -5,10 +5,7 @@
 // row's first chunk, and then the number of chunks. A batch's columns lie one after another.
 // Weights saturate.
 
-#include "trie.cl"
-#include "prefix_sum.cl"
-#include "radix.cl"
-#include "table.cl"
+#include "sorting.cl"
 
 // A weight for each key: that of a message, or else the length of the key's list.
 typedef struct {

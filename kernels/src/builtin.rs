@@ -2,7 +2,7 @@
 //!
 //! `matrix/` has the hand-written routines. `fused/` has the templates into which the steps of a
 //! fused kernel are put. `relation/` has the steps of a join, the sort behind tries and groups, and
-//! the bit matrices of rules.
+//! the bit matrices of rules. `graph/` has the graph algorithms and the vector index.
 
 macro_rules! files {
     ($($folder:literal: $($name:literal)*;)*) => {
@@ -11,11 +11,12 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
-    "matrix": "dense" "entropy" "graph" "matrix_units" "narrow" "order" "pairs" "path" "real" "rows"
-        "score" "segments" "select" "sort" "sparse" "spgemm" "stored" "tile" "update" "widen";
+    "matrix": "dense" "entropy" "graph" "matrix_units" "metric" "mma" "narrow" "order" "pairs" "path" "real" "rows"
+        "score" "segments" "select" "sift" "sort" "sparse" "spgemm" "stored" "tile" "update" "widen";
     "fused": "candidates" "chunk_sum" "convert" "extreme" "group_sum" "power" "random" "reduce_axis" "scan"
         "store" "sum" "sum_single_pass";
-    "relation": "bits" "join" "prefix_sum" "radix" "table" "trie";
+    "relation": "bits" "join" "prefix_sum" "radix" "sorting" "table" "trie";
+    "graph": "betweenness" "cores" "distances" "index" "leiden" "pieces" "product" "strong" "triangles" "walks";
 };
 
 /// The text of the file with this name, with the files that it includes put in.

@@ -45,6 +45,11 @@ pub(crate) const MAX_PIECE_LEN: usize = 1 << 25;
 
 /// From this many queries on, scoring them in tiles is quicker than one by one.
 pub(crate) const MIN_TILED_QUERIES: usize = 4;
+/// From so many queries and rows on, matrix units sift the rows before any is scored.
+pub(crate) const MIN_SIFTED_QUERIES: usize = 96;
+pub(crate) const MIN_SIFTED_ROWS: usize = 1 << 13;
+/// Each round of sifting has seen up to so many times the rows of the one before, and scores about that times k.
+pub(crate) const MAX_SIFTING_GROWTH: usize = 8;
 /// Up to this many indices, counting those before each is the quickest sort.
 pub(crate) const MAX_RANKED_INDICES: usize = 4096;
 /// The parts into which a product's inner side is split at most, and the terms of each at least.
@@ -74,6 +79,27 @@ pub(crate) const UNIT_TILE_COSTS: TileCosts = TileCosts {
 pub(crate) const BFS_LEVELS_PER_CHECK: usize = 8;
 /// Its groups for each compute unit.
 pub(crate) const BFS_GROUPS_PER_UNIT: usize = 8;
+
+// Graph algorithms.
+
+/// The entries that one team takes at a time, at most.
+pub(crate) const PIECE_ENTRIES: usize = 128;
+/// The groups of a kernel that loops over its work, for each compute unit.
+pub(crate) const GRAPH_GROUPS_PER_UNIT: usize = 8;
+/// The groups that count triangles. Each takes every so many nodes, and with fewer some would end late.
+pub(crate) const TRIANGLE_GROUPS: usize = 1 << 16;
+/// The rounds of peeling, and of relaxing edges, that run before the host looks whether they have ended.
+pub(crate) const ROUNDS_PER_CHECK: usize = 32;
+pub(crate) const RELAXATIONS_PER_CHECK: usize = 4;
+/// The steps of all walks in one launch. An interrupt takes effect between two.
+pub(crate) const STEPS_PER_LAUNCH: usize = 32;
+/// The terms of a sparse product that are sorted at a time.
+pub(crate) const MAX_SORTED_TERMS: usize = 1 << 26;
+/// In the time of a round with little work, one core follows so many entries, and a GPU so many pieces.
+pub(crate) const ENTRIES_PER_ROUND: usize = 1024;
+pub(crate) const PIECES_PER_ROUND: usize = 1 << 16;
+/// Any graph may take so many rounds.
+pub(crate) const FREE_ROUNDS: usize = 512;
 
 // Joins.
 

@@ -63,6 +63,8 @@ pub(crate) const WORK_PER_SORTED: usize = 200;
 pub(crate) const WORK_PER_EXPONENTIAL: usize = 2;
 /// A loop that must give the same bits in every run goes to a GPU from this much work on.
 pub(crate) const MIN_SETTLED_GPU_WORK: usize = 1 << 30;
+/// The scores that a device holds at a time, until it has picked the best.
+pub const MAX_BATCH_SCORES: usize = 1 << 27;
 /// The columns of a dense product that SIMD computes for the price of one.
 pub const COLUMNS_PER_WORK: usize = 4;
 
@@ -99,24 +101,55 @@ pub(crate) const NODES_PER_CHECK: usize = 1 << 12;
 /// The nodes that one core takes at a time, where each may have much work.
 pub(crate) const NODES_PER_TASK: usize = 256;
 /// The random walks that one core advances in turn.
-pub(crate) const INTERLEAVED_WALKS: usize = 64;
+pub(crate) const INTERLEAVED_WALKS: usize = 256;
 /// After so many rejected draws, a step of node2vec weighs each edge.
-pub(crate) const MAX_REJECTIONS: usize = 64;
+pub const MAX_REJECTIONS: usize = 64;
+/// The work of each algorithm for one entry, on R-MAT 20: of a search, of peeling cores, of Dijkstra's
+/// algorithm, of counting triangles, and of Leiden.
+pub(crate) const WORK_PER_VISITED: usize = 16;
+pub(crate) const WORK_PER_PEELED: usize = 10;
+pub(crate) const WORK_PER_RELAXED: usize = 90;
+pub(crate) const WORK_PER_INTERSECTED: usize = 300;
+pub(crate) const WORK_PER_CLUSTERED: usize = 500;
+/// That of one step of a walk, and of one term of a sparse product.
+pub(crate) const WORK_PER_STEP: usize = 30;
+pub(crate) const WORK_PER_TERM: usize = 30;
+/// With fewer entries, walks or terms, a GPU's many launches take longer than the CPU's work.
+pub(crate) const MIN_GPU_ENTRIES: usize = 1 << 19;
+pub(crate) const MIN_GPU_WALKS: usize = 1 << 14;
+pub(crate) const MIN_GPU_TERMS: usize = 1 << 21;
+
+// The Leiden algorithm. All but the last of these change its results.
+
+/// A move must gain this share of the node's strength. So rounding cannot move nodes to and fro.
+pub const MIN_GAIN: f64 = 1e-10;
+/// The nodes of a level with so many entries decide in batches.
+pub(crate) const MIN_BATCHED_ENTRIES: usize = 1 << 12;
+/// The batches of one sweep. With fewer, more neighbours decide at once, and spoil each other's moves.
+pub const LEIDEN_BATCHES: usize = 64;
+/// Such a level has settled after so many sweeps.
+pub const MAX_SWEEPS: usize = 32;
+/// So it has after a sweep with only one move for so many nodes.
+pub const NODES_PER_MOVE: usize = 128;
+/// The nodes of a batch that one core takes at a time.
+pub(crate) const DECISIONS_PER_TASK: usize = 32;
 
 // The vector index. These were measured on 117,659 sentence embeddings of 384 numbers.
 
 /// The most neighbours of a node, which fill two cache lines.
-pub(crate) const INDEX_DEGREE: usize = 32;
+pub const INDEX_DEGREE: usize = 32;
 /// The neighbours that pruning fills up to, so that the next few need no pruning.
-pub(crate) const PRUNED_DEGREE: usize = 24;
+pub const PRUNED_DEGREE: usize = 24;
 /// A neighbour is dropped if its squared distance is so many times that from one that is kept.
-pub(crate) const PRUNING_FACTOR: f32 = 1.1;
+pub const PRUNING_FACTOR: f32 = 1.1;
 /// The beam of the search for a new node's neighbours.
-pub(crate) const INSERTION_BEAM: usize = 40;
+pub const INSERTION_BEAM: usize = 40;
+/// The most candidates among which a node's neighbours are chosen.
+pub const MAX_CANDIDATES: usize = 256;
 /// New nodes are linked in batches, of at most one for so many nodes. Those of a batch do not see each other.
 pub(crate) const NODES_PER_INSERTED: usize = 50;
 /// The nodes at which every search starts.
-pub(crate) const ENTRY_NODES: usize = 64;
+pub const ENTRY_NODES: usize = 64;
 /// The candidates' distances must spread over so many times the error of their codes. Otherwise, as in a
 /// tight cluster far from the mean, their order says little.
 pub(crate) const MIN_SPREAD_IN_ERRORS: f32 = 10.0;
@@ -124,6 +157,15 @@ pub(crate) const MIN_SPREAD_IN_ERRORS: f32 = 10.0;
 pub(crate) const MIN_BEAM: usize = 8;
 /// About how many nodes a search scores for each place in its beam.
 pub(crate) const VISITS_PER_BEAM: usize = 16;
+/// The work of scoring one node, for each of its numbers. Most of it is the wait for memory.
+pub(crate) const NUMBERS_PER_WORK: usize = 4;
+/// A node that is so many errors farther than the kth is not scored exactly.
+pub(crate) const MAX_ERRORS: f32 = 6.0;
+/// With fewer queries, or fewer new nodes, most of a GPU would be idle.
+pub(crate) const MIN_GPU_QUERIES: usize = 128;
+pub(crate) const MIN_GPU_INSERTIONS: usize = 1 << 14;
+/// The queries that a device searches for, while the CPU scores the results of as many.
+pub(crate) const QUERIES_PER_LAUNCH: usize = 1 << 14;
 
 // Buffers.
 

@@ -66,7 +66,7 @@ impl Backend for FakeGpu {
         self.events.lock().push(match build {
             Build::Kernel(_) => Event::BuiltKernel,
             Build::Routine { .. } => Event::BuiltRoutine,
-            Build::Extension => Event::BuiltExtension,
+            Build::Graph(_) | Build::Extension => Event::BuiltExtension,
         });
     }
 

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 use hashbrown::HashTable;
+use rayon::prelude::*;
 use tensor::{Labels, Vector};
 
 use super::numbering::name_order;
@@ -18,6 +19,7 @@ use crate::Context;
 use crate::error::{MatrixError, Result};
 use crate::hash::widen;
 use crate::store::Atom;
+use crate::tuning::NUMBERING_CHUNK;
 use crate::tuning::{ATOMS_INDEXED_PER_SEARCH, MAX_AXIS_HISTORY};
 use crate::types::{self, Type};
 use crate::value::{ForeignValue, Value};
@@ -148,8 +150,8 @@ impl Axis {
 
     /// The positions of those atoms that are here.
     pub(super) fn known_positions(&self, atoms: &[Atom]) -> Vec<u32> {
+        let atoms = atoms.par_iter().with_min_len(NUMBERING_CHUNK);
         atoms
-            .iter()
             .filter_map(|atom| Some(self.position(atom)? as u32))
             .collect()
     }

@@ -29,9 +29,8 @@ impl Matrix {
         sources.dedup();
 
         let search = Tensor::bfs(&sparse.out_edges()?.csr, &sources);
-        let levels = Progress::watch(context, "distances", nodes.len(), |monitor| {
-            let levels = context.runtime().with_monitor(monitor).evaluate(search)?;
-            levels.to_indices(monitor)
+        let levels = Progress::watch(context, "distances", nodes.len(), |runtime| {
+            runtime.evaluate(search)?.to_indices(runtime.monitor())
         })?;
 
         let to_distance = |&level: &u32| {

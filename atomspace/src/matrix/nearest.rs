@@ -6,9 +6,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use tensor::backend::Scored;
-use tensor::index::normalize;
-use tensor::tuning::{COLUMNS_PER_WORK, WORK_PER_ENTRY};
+use tensor::index::Rows;
+use tensor::tuning::{COLUMNS_PER_WORK, MAX_BATCH_SCORES, WORK_PER_ENTRY};
 use tensor::{
     Aggregate, Csr, Data, NO_INDEX, Ranked, Runtime, SparseTensor, Tensor, Unary, Vector, Workload,
 };
@@ -21,7 +22,7 @@ use super::{Axis, Matrix, Metric, VectorIndex};
 use crate::Context;
 use crate::error::{MatrixError, Result};
 use crate::store::Atom;
-use crate::tuning::{MAX_BATCH_QUERIES, MAX_BATCH_SCORES, QUERY_TILE};
+use crate::tuning::{MAX_BATCH_QUERIES, MAX_BATCH_RESULTS, MAX_DEVICE_QUERIES};
 
 /// The rows that were found for one query, the nearest first.
 pub(super) type Ranking = Vec<Scored>;
@@ -38,7 +39,7 @@ pub struct Nearest {
 /// A search of a dense matrix, with its queries side by side.
 #[derive(Clone, Copy)]
 pub(super) struct DenseSearch<'a> {
-    pub queries: &'a [f64],
+    pub queries: Rows<'a>,
     /// The rows to search, ascending, unless that is all of them.
     pub candidates: Option<&'a Vector<u32>>,
     pub metric: Metric,
@@ -94,7 +95,7 @@ impl Nearest {
             .operand()
             .expect_rows("a search among some atoms")?
             .known_positions(among);
-        candidates.sort_unstable();
+        candidates.par_sort_unstable();
         candidates.dedup();
         Ok(Some(candidates.into()))
     }
@@ -229,8 +230,12 @@ impl Matrix {
         }
         check_extent(k * query_count)?;
 
+        let data = match queries.to_host(context.monitor())? {
+            floats @ (Data::F32(_) | Data::F64(_)) => floats,
+            other => other.to_f64s(context.monitor())?.into(),
+        };
         let search = DenseSearch {
-            queries: &queries.to_f64s(context.monitor())?,
+            queries: Rows { data: &data, width },
             candidates: candidates.as_ref(),
             metric,
             k,
@@ -264,22 +269,27 @@ impl Matrix {
         let [height, width] = self.shape();
         let element = self.data.element();
         let row_count = candidates.map_or(height, |rows| rows.len());
-        let query_count = queries.len() / width;
-        let batches = Batches::new(row_count, query_count);
+        let query_count = queries.height();
         let runtime = context.runtime().placed_for(&Workload {
             name: "dense search",
             rounds: 1,
             work: (row_count * width).saturating_mul(query_count.div_ceil(COLUMNS_PER_WORK)),
             inputs: std::slice::from_ref(&self.data),
-            scratch_bytes: batches.score_count() * element.size(),
+            scratch_bytes: row_count
+                .saturating_mul(query_count)
+                .min(MAX_BATCH_SCORES.max(row_count))
+                * element.size(),
         })?;
+        let max_len = if runtime.is_on_cpu() {
+            MAX_BATCH_QUERIES
+        } else {
+            MAX_DEVICE_QUERIES
+        };
+        let batches = Batches::new(query_count, max_len.min(MAX_BATCH_RESULTS / k));
         let matrix = Tensor::from(self.data.clone()).reshape(&[height, width])?;
         let mut rankings = batches.run(context, &runtime, |batch| {
-            let mut numbers = queries[batch.start * width..batch.end * width].to_vec();
-            if metric == Metric::Cosine {
-                numbers.chunks_mut(width).for_each(normalize);
-            }
-            let queries = Tensor::from_f64s(element, &numbers).reshape(&[batch.len(), width])?;
+            let numbers = queries.as_queries(batch.clone(), element, metric);
+            let queries = Tensor::from(numbers).reshape(&[batch.len(), width])?;
             Ok(matrix
                 .clone()
                 .nearest(queries, candidates.cloned().map(Tensor::from), metric, k)?)
@@ -317,13 +327,16 @@ impl Matrix {
         }
         let height = sparse.rows.len();
         let element = self.data.element();
-        let batches = Batches::new(height, query_rows.len());
+        let batches = Batches::new(
+            query_rows.len(),
+            MAX_BATCH_QUERIES.min(MAX_BATCH_SCORES / height),
+        );
         let runtime = context.runtime().placed_for(&Workload {
             name: "sparse search",
             rounds: 1,
             work: (self.data.len() * WORK_PER_ENTRY).saturating_add(query_rows.len() * height),
             inputs: std::slice::from_ref(&self.data),
-            scratch_bytes: (batches.score_count() * element.size()).max(self.data.bytes()),
+            scratch_bytes: (height * batches.batch_len * element.size()).max(self.data.bytes()),
         })?;
 
         let mut values = Tensor::from(self.data.clone());
@@ -390,7 +403,7 @@ impl Matrix {
     }
 }
 
-/// The same as [`normalize`], for each row of a sparse matrix.
+/// Scales each row to length 1. Dividing by its largest entry first keeps its squares in range.
 fn normalize_sparse_rows(sparse: &SparseLayout, values: Tensor) -> Result<Tensor> {
     let largest = SparseTensor::new(&sparse.csr, values.clone().unary(Unary::Abs))?
         .reduce_rows(Aggregate::Max);
@@ -419,26 +432,16 @@ fn max_product_entries(a: &Csr, b: &Csr, rows: &[u32]) -> usize {
 
 /// Cuts the queries into batches.
 struct Batches {
-    row_count: usize,
     query_count: usize,
     batch_len: usize,
 }
 
 impl Batches {
-    fn new(row_count: usize, query_count: usize) -> Self {
-        let mut batch_len = (MAX_BATCH_SCORES / row_count.max(1)).clamp(1, MAX_BATCH_QUERIES);
-        if batch_len >= QUERY_TILE {
-            batch_len -= batch_len % QUERY_TILE;
-        }
+    fn new(query_count: usize, max_len: usize) -> Self {
         Self {
-            row_count,
             query_count,
-            batch_len: batch_len.min(query_count),
+            batch_len: max_len.min(query_count).max(1),
         }
-    }
-
-    fn score_count(&self) -> usize {
-        self.row_count * self.batch_len
     }
 
     /// Computes what `search` builds for each batch, and strips the padding from the rankings.
@@ -463,12 +466,11 @@ impl Batches {
             for query in 0..batch.len() {
                 let found =
                     (query * k..(query + 1) * k).take_while(|&slot| indices[slot] != NO_INDEX);
-                let ranking: Ranking = found
-                    .map(|slot| Scored {
-                        index: indices[slot],
-                        score: scores[slot],
-                    })
-                    .collect();
+                let mut ranking = Ranking::with_capacity(found.clone().count());
+                ranking.extend(found.map(|slot| Scored {
+                    index: indices[slot],
+                    score: scores[slot],
+                }));
                 result_count += ranking.len();
                 rankings.push(ranking);
             }

@@ -1,6 +1,6 @@
 //! Tells the session how far a long algorithm is.
 
-use tensor::Monitor;
+use tensor::{Monitor, Runtime};
 
 use crate::Context;
 use crate::session::Session;
@@ -21,19 +21,19 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Runs `work` with a monitor through which it reports, and is interrupted.
+    /// Runs `work` with a runtime through which it reports, and is interrupted.
     pub fn watch<T>(
         context: &Context,
         task: &'static str,
         total: usize,
-        work: impl FnOnce(Monitor<'_>) -> T,
+        work: impl FnOnce(&Runtime<'_>) -> T,
     ) -> T {
         let progress = Progress::new(context.session(), task, total);
         let report = |done| progress.report(done);
-        work(Monitor {
+        work(&context.runtime().with_monitor(Monitor {
             progress: Some(&report),
             ..context.monitor()
-        })
+        }))
     }
 
     pub fn report(&self, done: usize) {

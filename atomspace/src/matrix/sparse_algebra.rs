@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use relation::MemoryBudget;
-use tensor::algorithms::{self, Graph};
+use tensor::algorithms::{self, SparseGraph};
 use tensor::{Data, Element, Tensor, Vector};
 
 use super::layout::check_extent;
@@ -33,20 +33,33 @@ impl Matrix {
         let right = other.operand().expect_sparse(OPERATION)?;
         let left_values = self.data.to_f64s(context.monitor())?;
         let right_values = other.data.to_f64s(context.monitor())?;
-        let a = Graph::new(&left.csr, Some(&left_values));
-        let b = Graph::new(&right.csr, Some(&right_values));
+        let factors =
+            [(&left.csr, &left_values), (&right.csr, &right_values)].map(|(csr, values)| {
+                SparseGraph {
+                    csr,
+                    weights: Some(values),
+                    is_symmetric: false,
+                }
+            });
 
-        let width = right.columns.len();
         let (csr, values) = Progress::watch(
             context,
             "sparse product",
-            a.node_count(),
-            |monitor| -> Result<_> {
-                monitor.report(0)?;
-                let offsets = algorithms::product_offsets(a, b, width, monitor)?;
-                let entries = offsets[a.node_count()] as usize;
-                MemoryBudget::default().check(entries * (size_of::<u32>() + size_of::<f64>()))?;
-                Ok(algorithms::product(a, b, width, offsets, monitor)?)
+            left.rows.len(),
+            |runtime| -> Result<_> {
+                runtime.monitor().report(0)?;
+                let check_room = |entries: usize| -> Result<()> {
+                    check_extent(entries)?;
+                    Ok(MemoryBudget::default()
+                        .check(entries * (size_of::<u32>() + size_of::<f64>()))?)
+                };
+                // Counting the entries is a third of the work, so a bound does if it can.
+                let mut max_entries = algorithms::product_terms(factors);
+                if check_room(max_entries).is_err() {
+                    max_entries = algorithms::product_entries(factors, runtime.monitor())?;
+                    check_room(max_entries)?;
+                }
+                Ok(algorithms::product(runtime, factors, max_entries)?)
             },
         )?;
         let layout = SparseLayout::new(left.rows.clone(), right.columns.clone(), Arc::new(csr));

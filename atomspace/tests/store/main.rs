@@ -1,6 +1,5 @@
 //! The store and execution, as a Rust program uses them.
 
-mod algorithms;
 mod depth;
 mod engines;
 mod execution;

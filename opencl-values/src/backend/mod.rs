@@ -2,10 +2,11 @@
 //!
 //! `fused` generates a program for each shape of fused kernel, and `routines` launches the
 //! hand-written kernels of `kernels/matrix`. Both leave their results in a [`DeviceVector`].
-//! `join` runs the plans of the crate `relation`.
+//! `join` runs the plans of the crate `relation`, and `graphs` the graph algorithms.
 
 mod convert;
 mod fused;
+mod graphs;
 mod join;
 mod loop_bounds;
 mod programs;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use relation::JoinDevice;
-use tensor::backend::{Backend, Build, Inputs, Kernel, Launch, Outputs, Routine};
+use tensor::backend::{Backend, Build, GraphDevice, Inputs, Kernel, Launch, Outputs, Routine};
 use tensor::{Data, DeviceProvider, Element, Monitor};
 
 pub(crate) use vector::DeviceVector;
@@ -61,6 +62,7 @@ struct OpenclBackend {
     conversions: ProgramCache<ElementType, ElementType>,
     library: Library,
     joins: Box<dyn JoinDevice>,
+    graphs: Arc<graphs::Graphs>,
     /// Counts the groups of a single-pass sum that have ended. Every launch leaves it at zero.
     arrival_counter: Mutex<Option<Buffer>>,
 }
@@ -75,6 +77,7 @@ impl OpenclBackend {
                 conversions: ProgramCache::new(device),
                 library: Library::new(device),
                 joins: Box::new(join::Joins::new(device)),
+                graphs: Arc::new(graphs::Graphs::new(device)),
                 arrival_counter: Mutex::default(),
             })
         })
@@ -115,6 +118,7 @@ impl Backend for OpenclBackend {
             Build::Routine { routine, element } => {
                 drop(self.library.build_ahead(routine, storage_type(*element)))
             }
+            Build::Graph(program) => self.graphs.build_ahead(*program),
             Build::Extension => self.joins.build_ahead(),
         }
     }
@@ -127,6 +131,10 @@ impl Backend for OpenclBackend {
 
     fn source(&self, kernel: &Kernel, inputs: &[Option<Data>]) -> String {
         fused::source_for(self.device, kernel, inputs)
+    }
+
+    fn graphs(&self) -> Option<Arc<dyn GraphDevice>> {
+        Some(self.graphs.clone())
     }
 
     fn extension(&self) -> &dyn Any {

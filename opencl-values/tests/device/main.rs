@@ -1,5 +1,6 @@
 //! The device layer on the machine's best device.
 
+mod algorithms;
 mod arguments;
 mod arrays;
 mod fixture;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use tensor::Monitor;
-use tensor::algorithms::strong_components;
+use tensor::algorithms::tarjan;
 
 use super::bits::BitRows;
 use super::derived::Derived;
@@ -34,7 +34,7 @@ impl Rounds<'_> {
             progress: None,
             ..self.monitor
         };
-        let components = strong_components(node_count, |node| edges.list(&[node]), monitor)?;
+        let components = tarjan(node_count, |node| edges.list(&[node]), monitor)?;
         let count = components.iter().max().map_or(0, |last| last + 1);
 
         let of_nodes = |nodes: &Vec<u32>| {

@@ -7,10 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::{Graph, PathTree};
-use crate::backend::{Monitor, NO_INDEX};
+use super::paths::Dijkstra;
+use super::{Graph, SparseGraph, on_device};
+use crate::backend::{GraphProgram, Monitor, NO_INDEX};
 use crate::error::Result;
 use crate::ops::Draws;
+use crate::runtime::Runtime;
+use crate::tuning::{WORK_PER_RELAXED, WORK_PER_VISITED};
 
 /// For each node, the sum over pairs of other nodes of the share of their shortest paths that pass
 /// it. Weights are lengths above 0, and paths tie if theirs differ by no more than the share `tolerance`.
@@ -18,16 +21,40 @@ use crate::ops::Draws;
 ///
 /// `None` if a pair has more paths than a double can count. The progress is the sources that are done.
 pub fn betweenness(
-    graph: Graph<'_>,
+    runtime: &Runtime<'_>,
+    graph: SparseGraph<'_>,
     tolerance: f64,
     source_count: usize,
     seed: u64,
-    monitor: Monitor<'_>,
 ) -> Result<Option<Vec<f64>>> {
-    let mut sources = Draws::new(seed).permutation(graph.node_count());
+    let node_count = graph.csr.height();
+    let mut sources = Draws::new(seed).permutation(node_count);
     sources.truncate(source_count);
     sources.sort_unstable();
 
+    let monitor = runtime.monitor();
+    let per_search = graph.weights.map_or(WORK_PER_VISITED, |_| WORK_PER_RELAXED);
+    let work = per_search * sources.len().max(rayon::current_num_threads());
+    let found = on_device(runtime, GraphProgram::Betweenness, graph, work, |device| {
+        device.betweenness(graph, tolerance, &sources, monitor)
+    })?;
+    let mut sums = found.map_or_else(
+        || dependencies(Graph::new(graph), tolerance, &sources, monitor),
+        Ok,
+    )?;
+    let scale = node_count as f64 / sources.len() as f64;
+    for sum in sums.iter_mut().flatten() {
+        *sum *= scale;
+    }
+    Ok(sums)
+}
+
+fn dependencies(
+    graph: Graph<'_>,
+    tolerance: f64,
+    sources: &[u32],
+    monitor: Monitor<'_>,
+) -> Result<Option<Vec<f64>>> {
     // Each core has fixed sources, so that the sums have a fixed order.
     let cores = rayon::current_num_threads().min(sources.len());
     let done = AtomicUsize::new(0);
@@ -49,8 +76,7 @@ pub fn betweenness(
         .collect::<Result<_>>()?;
 
     Ok(parts.map(|parts| {
-        let scale = graph.node_count() as f64 / sources.len() as f64;
-        let total = |node: usize| scale * parts.iter().map(|sums| sums[node]).sum::<f64>();
+        let total = |node: usize| parts.iter().map(|sums| sums[node]).sum::<f64>();
         (0..graph.node_count()).map(total).collect()
     }))
 }
@@ -72,7 +98,7 @@ struct Search<'a> {
     /// The edges on shortest paths, in the `order` of their sources.
     edges: Vec<[u32; 2]>,
     flows: Vec<Flow>,
-    tree: Option<PathTree>,
+    tree: Option<Dijkstra>,
 }
 
 impl<'a> Search<'a> {
@@ -83,7 +109,7 @@ impl<'a> Search<'a> {
             levels: vec![NO_INDEX; graph.node_count()],
             edges: Vec::new(),
             flows: vec![Flow::default(); graph.node_count()],
-            tree: graph.weights.map(|_| PathTree::new(graph.node_count())),
+            tree: graph.weights.map(|_| Dijkstra::new(graph.node_count())),
         }
     }
 

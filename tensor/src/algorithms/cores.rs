@@ -2,14 +2,24 @@
 
 use rayon::prelude::*;
 
-use super::Graph;
-use crate::backend::Monitor;
+use super::{Graph, SparseGraph, on_device, serial};
+use crate::backend::{GraphProgram, Monitor};
 use crate::error::Result;
-use crate::tuning::NODES_PER_CHECK;
+use crate::runtime::Runtime;
+use crate::tuning::{NODES_PER_CHECK, WORK_PER_PEELED};
 
 /// For each node of a symmetric graph, the greatest k for which it is in a subgraph whose degrees
 /// are all k or more. The progress is the nodes that were peeled off.
-pub fn core_numbers(graph: Graph<'_>, monitor: Monitor<'_>) -> Result<Vec<u32>> {
+pub fn core_numbers(runtime: &Runtime<'_>, graph: SparseGraph<'_>) -> Result<Vec<u32>> {
+    let monitor = runtime.monitor();
+    let work = serial(WORK_PER_PEELED);
+    let found = on_device(runtime, GraphProgram::Cores, graph, work, |device| {
+        device.core_numbers(graph.csr, monitor)
+    })?;
+    found.map_or_else(|| peel(Graph::new(graph), monitor), Ok)
+}
+
+fn peel(graph: Graph<'_>, monitor: Monitor<'_>) -> Result<Vec<u32>> {
     // A degree never falls below the present level, so it ends as the core number.
     let nodes = graph.nodes().into_par_iter().with_min_len(NODES_PER_CHECK);
     let mut degrees: Vec<u32> = nodes.map(|node| graph.simple_degree(node)).collect();

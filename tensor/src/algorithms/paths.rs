@@ -3,19 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Graph;
-use crate::backend::{Monitor, NO_INDEX};
+use super::{Graph, PathTree, SparseGraph, on_device, serial};
+use crate::backend::{GraphProgram, Monitor, NO_INDEX};
 use crate::error::Result;
-use crate::tuning::NODES_PER_CHECK;
+use crate::runtime::Runtime;
+use crate::tuning::{NODES_PER_CHECK, WORK_PER_RELAXED};
 
-/// A shortest path to each node, from the nearest source.
-pub struct PathTree {
-    /// Infinity where no path leads.
+/// A [`PathTree`] whose memory the next search uses again.
+pub(super) struct Dijkstra {
     pub distances: Vec<f64>,
-    /// The node before each on its path. A source has [`NO_INDEX`].
-    pub predecessors: Vec<u32>,
+    predecessors: Vec<u32>,
     /// The nodes that were reached, the nearest first.
-    pub(super) order: Vec<u32>,
+    pub order: Vec<u32>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -26,14 +25,30 @@ struct Reached {
 }
 
 /// The weights are lengths, of which none is negative. The progress is the nodes that were reached.
-pub fn shortest_paths(graph: Graph<'_>, sources: &[u32], monitor: Monitor<'_>) -> Result<PathTree> {
-    let mut tree = PathTree::new(graph.node_count());
-    tree.grow(graph, sources, monitor)?;
-    Ok(tree)
+pub fn shortest_paths(
+    runtime: &Runtime<'_>,
+    graph: SparseGraph<'_>,
+    sources: &[u32],
+    wants_paths: bool,
+) -> Result<PathTree> {
+    let monitor = runtime.monitor();
+    let work = serial(WORK_PER_RELAXED);
+    let found = on_device(runtime, GraphProgram::Distances, graph, work, |device| {
+        device.shortest_paths(graph, sources, wants_paths, monitor)
+    })?;
+    if let Some(tree) = found {
+        return Ok(tree);
+    }
+    let mut search = Dijkstra::new(graph.csr.height());
+    search.grow(Graph::new(graph), sources, monitor)?;
+    Ok(PathTree {
+        distances: search.distances,
+        predecessors: search.predecessors,
+    })
 }
 
-impl PathTree {
-    pub(super) fn new(node_count: usize) -> Self {
+impl Dijkstra {
+    pub fn new(node_count: usize) -> Self {
         Self {
             distances: vec![f64::INFINITY; node_count],
             predecessors: vec![NO_INDEX; node_count],
@@ -42,12 +57,7 @@ impl PathTree {
     }
 
     /// Replaces the tree with that of other sources.
-    pub(super) fn grow(
-        &mut self,
-        graph: Graph<'_>,
-        sources: &[u32],
-        monitor: Monitor<'_>,
-    ) -> Result<()> {
+    pub fn grow(&mut self, graph: Graph<'_>, sources: &[u32], monitor: Monitor<'_>) -> Result<()> {
         for node in self.order.drain(..) {
             self.distances[node as usize] = f64::INFINITY;
             self.predecessors[node as usize] = NO_INDEX;
@@ -89,7 +99,9 @@ impl PathTree {
         }
         Ok(())
     }
+}
 
+impl PathTree {
     /// The nodes from a source to `target`, or none if no path leads there.
     pub fn path_to(&self, target: u32) -> Vec<u32> {
         let mut path = Vec::new();

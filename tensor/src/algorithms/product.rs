@@ -5,16 +5,57 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::Graph;
 use super::accumulator::Accumulator;
-use crate::backend::{Monitor, NO_INDEX};
+use super::{Graph, SparseGraph, vectors_of};
+use crate::backend::{GraphProgram, Monitor, NO_INDEX};
 use crate::buffer::{Csr, Vector, VectorMut};
 use crate::error::{Result, ShapeError};
 use crate::limits::MAX_EXTENT;
-use crate::tuning::NODES_PER_TASK;
+use crate::runtime::Runtime;
+use crate::tuning::{CHUNK_LEN, MIN_GPU_TERMS, NODES_PER_TASK, WORK_PER_TERM};
+
+/// The multiplications in a product. It has no more entries than that.
+pub fn product_terms([a, b]: [SparseGraph<'_>; 2]) -> usize {
+    let b = Graph::new(b);
+    let inner = a.csr.columns().par_iter().with_min_len(CHUNK_LEN);
+    inner.map(|&row| b.entries(row).len()).sum()
+}
+
+/// The entries of a product, unless they are too many for a matrix.
+pub fn product_entries([a, b]: [SparseGraph<'_>; 2], monitor: Monitor<'_>) -> Result<usize> {
+    let offsets = product_offsets(Graph::new(a), Graph::new(b), b.csr.width(), monitor)?;
+    Ok(offsets[a.csr.height()] as usize)
+}
+
+/// The structure and the entries of a product, of which there are no more than `max_entries`. The terms of
+/// each are added in the order of the left side's entries. The progress is the rows that are done.
+pub fn product(
+    runtime: &Runtime<'_>,
+    factors: [SparseGraph<'_>; 2],
+    max_entries: usize,
+) -> Result<(Csr, Vector<f64>)> {
+    let monitor = runtime.monitor();
+    let work = match max_entries {
+        ..MIN_GPU_TERMS => 0,
+        terms => terms * WORK_PER_TERM,
+    };
+    if max_entries > 0 {
+        let inputs = factors.map(vectors_of).concat();
+        let found = runtime.on_device(GraphProgram::Product, work, &inputs, |device| {
+            device.product(factors, max_entries, monitor)
+        })?;
+        if let Some(product) = found {
+            return Ok(product);
+        }
+    }
+    let width = factors[1].csr.width();
+    let [a, b] = factors.map(Graph::new);
+    let offsets = product_offsets(a, b, width, monitor)?;
+    fill(a, b, width, offsets, monitor)
+}
 
 /// Where each row of `a` times `b` starts. It stops as soon as there are too many entries.
-pub fn product_offsets(
+fn product_offsets(
     a: Graph<'_>,
     b: Graph<'_>,
     width: usize,
@@ -47,9 +88,7 @@ pub fn product_offsets(
     Ok(offsets)
 }
 
-/// The structure and the entries of `a` times `b`, whose [`product_offsets`] these are. The progress
-/// is the rows that are done.
-pub fn product(
+fn fill(
     a: Graph<'_>,
     b: Graph<'_>,
     width: usize,

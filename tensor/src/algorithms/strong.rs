@@ -1,8 +1,10 @@
 //! Strongly connected components, by Tarjan's algorithm with an explicit stack.
 
-use crate::backend::{Monitor, NO_INDEX};
+use super::{Graph, SparseGraph, on_device, renumber, serial};
+use crate::backend::{GraphProgram, Monitor, NO_INDEX};
 use crate::error::Result;
-use crate::tuning::NODES_PER_CHECK;
+use crate::runtime::Runtime;
+use crate::tuning::{NODES_PER_CHECK, WORK_PER_VISITED};
 
 const UNSEEN: u32 = NO_INDEX;
 /// Later than any time, so that an edge into a finished component changes nothing.
@@ -16,9 +18,29 @@ struct Visit<'a> {
     edges: &'a [u32],
 }
 
+/// The component of each node, numbered in the order of their first nodes.
+pub fn strong_components(runtime: &Runtime<'_>, graph: SparseGraph<'_>) -> Result<Vec<u32>> {
+    let monitor = runtime.monitor();
+    let work = serial(WORK_PER_VISITED);
+    let found = on_device(
+        runtime,
+        GraphProgram::StrongComponents,
+        graph,
+        work,
+        |device| device.strong_components(graph.csr, monitor),
+    )?;
+    let graph = Graph::new(graph);
+    let mut components = match found {
+        Some(components) => components,
+        None => tarjan(graph.node_count(), |node| graph.neighbours(node), monitor)?,
+    };
+    renumber(&mut components);
+    Ok(components)
+}
+
 /// The component of each node. No edge leads to one with a higher number. The progress is the nodes
 /// that were reached.
-pub fn strong_components<'a>(
+pub fn tarjan<'a>(
     node_count: usize,
     neighbours: impl Fn(u32) -> &'a [u32],
     monitor: Monitor<'_>,

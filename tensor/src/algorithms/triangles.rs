@@ -8,13 +8,43 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::Graph;
-use crate::backend::Monitor;
+use super::{Graph, SparseGraph, on_device};
+use crate::backend::{GraphProgram, Monitor};
 use crate::error::Result;
-use crate::tuning::NODES_PER_TASK;
+use crate::runtime::Runtime;
+use crate::tuning::{NODES_PER_CHECK, NODES_PER_TASK, WORK_PER_INTERSECTED};
 
 /// The triangles that each node of a symmetric graph is in. The progress is the nodes that are done.
-pub fn triangles(graph: Graph<'_>, monitor: Monitor<'_>) -> Result<Vec<u64>> {
+pub fn triangles(runtime: &Runtime<'_>, graph: SparseGraph<'_>) -> Result<Vec<f64>> {
+    let monitor = runtime.monitor();
+    let found = on_device(
+        runtime,
+        GraphProgram::Triangles,
+        graph,
+        WORK_PER_INTERSECTED,
+        |device| device.triangles(graph.csr, monitor),
+    )?;
+    let counts = found.map_or_else(|| count_all(Graph::new(graph), monitor), Ok)?;
+    Ok(counts.into_iter().map(|count| count as f64).collect())
+}
+
+/// For each node, the share of the pairs of its neighbours that have an edge, or 0 if there is no pair.
+pub fn clustering(runtime: &Runtime<'_>, graph: SparseGraph<'_>) -> Result<Vec<f64>> {
+    let mut shares = triangles(runtime, graph)?;
+    let graph = Graph::new(graph);
+    let nodes = shares.par_iter_mut().zip(graph.nodes());
+    nodes
+        .with_min_len(NODES_PER_CHECK)
+        .for_each(|(share, node)| {
+            if *share > 0.0 {
+                let degree = f64::from(graph.simple_degree(node));
+                *share /= degree * (degree - 1.0) / 2.0;
+            }
+        });
+    Ok(shares)
+}
+
+fn count_all(graph: Graph<'_>, monitor: Monitor<'_>) -> Result<Vec<u64>> {
     let mut by_rank = Vec::from_iter(graph.nodes());
     by_rank.par_sort_by_key(|&node| Reverse(graph.entries(node).len()));
     let mut ranks = vec![0; by_rank.len()];

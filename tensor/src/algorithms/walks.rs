@@ -2,67 +2,89 @@
 //!
 //! A biased step is drawn by rejection, so it needs no table for each pair of edges.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use rayon::prelude::*;
 
-use super::Graph;
-use crate::backend::{Monitor, NO_INDEX};
+use super::{Graph, SparseGraph, WalkRule, vectors_of};
+use crate::backend::{GraphProgram, Monitor, NO_INDEX};
+use crate::buffer::{Vector, VectorMut};
 use crate::error::Result;
 use crate::ops::Draws;
-use crate::tuning::{INTERLEAVED_WALKS, MAX_REJECTIONS};
+use crate::runtime::Runtime;
+use crate::tuning::{
+    INTERLEAVED_WALKS, MAX_REJECTIONS, MIN_GPU_WALKS, NODES_PER_CHECK, WORK_PER_STEP,
+};
 
-/// How walks go.
-#[derive(Clone, Copy, Debug)]
-pub struct WalkRule {
-    /// The edges of each walk.
-    pub steps: usize,
-    /// An edge back to the previous node has its weight divided by this.
-    pub p: f64,
-    /// So has one to a node that the previous node has no edge to.
-    pub q: f64,
-    /// Equal seeds give equal walks.
-    pub seed: u64,
+/// The starts, and then where all walks are after each step. One that has no way on is at [`NO_INDEX`].
+/// Weights are from 0 to 1. The progress is the steps that are done.
+pub fn random_walks(
+    runtime: &Runtime<'_>,
+    graph: SparseGraph<'_>,
+    starts: &[u32],
+    rule: WalkRule,
+) -> Result<Vector<u32>> {
+    if starts.is_empty() {
+        return Ok(Vector::default());
+    }
+    let monitor = runtime.monitor();
+    let work = match starts.len() {
+        ..MIN_GPU_WALKS => 0,
+        count => count * rule.steps * WORK_PER_STEP,
+    };
+    let mut found = None;
+    if graph.csr.entry_count() > 0 {
+        found = runtime.on_device(GraphProgram::Walks, work, &vectors_of(graph), |device| {
+            device.random_walks(graph, starts, rule, monitor)
+        })?;
+    }
+    found.map_or_else(|| walk(Graph::new(graph), starts, rule, monitor), Ok)
 }
 
-/// For each start, a row of `steps + 1` nodes. A walk that has no way on is padded with
-/// [`NO_INDEX`]. Weights are from 0 to 1. The progress is the walks that are done.
-pub fn random_walks(
+/// All walks take a step before any takes the next, so that their cache misses overlap.
+fn walk(
     graph: Graph<'_>,
     starts: &[u32],
     rule: WalkRule,
     monitor: Monitor<'_>,
-) -> Result<Vec<u32>> {
+) -> Result<Vector<u32>> {
     let walker = Walker::new(graph, rule);
-    let width = rule.steps + 1;
-    let mut walks = vec![NO_INDEX; starts.len() * width];
-    let done = AtomicUsize::new(0);
-    let batches = walks.par_chunks_mut(INTERLEAVED_WALKS * width).enumerate();
-    batches.try_for_each(|(batch, walks)| -> Result<()> {
-        monitor.report(done.fetch_add(walks.len() / width, Relaxed))?;
-        let mut draws = Vec::with_capacity(INTERLEAVED_WALKS);
-        for (walk, index) in walks.chunks_mut(width).zip(batch * INTERLEAVED_WALKS..) {
-            walk[0] = starts[index];
-            draws.push(Draws::stream(rule.seed, index));
-        }
-        // The walks take turns, so that their cache misses overlap.
-        for step in 0..rule.steps {
-            monitor.check()?;
-            for (walk, draws) in walks.chunks_mut(width).zip(&mut draws) {
-                let previous = step.checked_sub(1).map(|before| walk[before]);
-                walk[step + 1] = walker.step(previous, walk[step], draws).unwrap_or(NO_INDEX);
+    let count = starts.len();
+    let mut draws = Vec::from_iter((0..count).map(|walk| Draws::stream(rule.seed, walk)));
+    let mut walks = VectorMut::zeroed(count * (rule.steps + 1))?;
+    let nodes = walks.as_mut_slice();
+    nodes[..count].copy_from_slice(starts);
+    for step in 0..rule.steps {
+        monitor.report(step)?;
+        let (done, later) = nodes.split_at_mut((step + 1) * count);
+        let present = &done[step * count..];
+        let is_biased = step > 0 && walker.acceptance != [1.0; 3];
+        let blocks = later[..count]
+            .par_chunks_mut(INTERLEAVED_WALKS)
+            .zip(draws.par_chunks_mut(INTERLEAVED_WALKS));
+        let blocks = blocks
+            .enumerate()
+            .with_min_len(NODES_PER_CHECK / INTERLEAVED_WALKS);
+        blocks.try_for_each(|(block, (next, draws))| {
+            let first = block * INTERLEAVED_WALKS;
+            if is_biased {
+                for ((next, draws), walk) in next.iter_mut().zip(draws).zip(first..) {
+                    let previous = done[(step - 1) * count + walk];
+                    *next = walker
+                        .biased_step(previous, present[walk], draws)
+                        .unwrap_or(NO_INDEX);
+                }
+            } else {
+                walker.plain_steps(&present[first..], next, draws);
             }
-        }
-        Ok(())
-    })?;
-    Ok(walks)
+            monitor.check()
+        })?;
+    }
+    Ok(walks.freeze())
 }
 
 struct Walker<'a> {
     graph: Graph<'a>,
     /// The running sums of each node's weights.
     cumulative: Option<Vec<f64>>,
-    /// The chances of accepting a step back, to a neighbour of the previous node, and away from that.
     acceptance: [f64; 3],
 }
 
@@ -77,26 +99,35 @@ impl<'a> Walker<'a> {
             }
             sums
         });
-        let least = rule.p.min(rule.q).min(1.0);
-        let acceptance = [least / rule.p, least, least / rule.q];
         Self {
             graph,
             cumulative,
-            acceptance,
+            acceptance: rule.acceptance(),
+        }
+    }
+
+    /// The targets are read in a loop of their own, in which no load waits for another.
+    fn plain_steps(&self, present: &[u32], next: &mut [u32], draws: &mut [Draws]) {
+        for ((next, &node), draws) in next.iter_mut().zip(present).zip(draws) {
+            *next = self
+                .draw_entry(node, draws)
+                .map_or(NO_INDEX, |entry| entry as u32);
+        }
+        for next in next {
+            *next = self
+                .graph
+                .targets
+                .get(*next as usize)
+                .copied()
+                .unwrap_or(NO_INDEX);
         }
     }
 
     #[inline]
-    fn step(&self, previous: Option<u32>, node: u32, draws: &mut Draws) -> Option<u32> {
-        if node == NO_INDEX {
-            return None;
-        }
-        let Some(previous) = previous.filter(|_| self.acceptance != [1.0; 3]) else {
-            return self.plain_step(node, draws);
-        };
+    fn biased_step(&self, previous: u32, node: u32, draws: &mut Draws) -> Option<u32> {
         let [_, near, far] = self.acceptance;
         for _ in 0..MAX_REJECTIONS {
-            let target = self.plain_step(node, draws)?;
+            let target = self.graph.targets[self.draw_entry(node, draws)?];
             let level = draws.uniform();
             // Most levels decide without a search for the edge.
             let is_accepted =
@@ -113,17 +144,20 @@ impl<'a> Walker<'a> {
     }
 
     #[inline]
-    fn plain_step(&self, node: u32, draws: &mut Draws) -> Option<u32> {
-        let neighbours = self.graph.neighbours(node);
+    fn draw_entry(&self, node: u32, draws: &mut Draws) -> Option<usize> {
+        if node == NO_INDEX {
+            return None;
+        }
+        let entries = self.graph.entries(node);
         let position = match &self.cumulative {
-            None => draws.below(neighbours.len()),
+            None => draws.below(entries.len()),
             Some(cumulative) => {
-                let sums = &cumulative[self.graph.entries(node)];
+                let sums = &cumulative[entries.clone()];
                 let level = draws.uniform() * sums.last()?;
                 sums.partition_point(|&sum| sum <= level)
             }
         };
-        neighbours.get(position).copied()
+        (position < entries.len()).then_some(entries.start + position)
     }
 
     fn bias(&self, previous: u32, target: u32) -> f64 {

@@ -4,6 +4,7 @@
 //! A [`Routine`] is a hand-written one, such as GEMM or a sort. Both take and give [`Data`].
 
 mod data;
+mod graphs;
 mod kernel;
 mod routine;
 
@@ -14,6 +15,10 @@ use smallvec::SmallVec;
 
 pub use data::{Data, DeviceData};
 pub(crate) use data::{HostElement, with_element_type};
+pub use graphs::{
+    BeamSearch, GraphDevice, GraphProgram, LeidenLevel, LeidenPhase, PathTree, ProximityGraph,
+    SparseGraph, WalkRule,
+};
 pub use kernel::{ArgumentId, InputId, Instruction, Kernel, Launch, Sink, Step, StepId};
 pub use routine::{
     Metric, NO_INDEX, Optimizer, Pairing, Pairs, Precision, Product, Routine, Scored, Search,
@@ -63,6 +68,11 @@ pub trait Backend: Send + Sync {
     /// The source that `launch` would build. An input is `None` if it is not computed yet.
     fn source(&self, kernel: &Kernel, inputs: &[Option<Data>]) -> String;
 
+    /// Its graph algorithms, if it has any.
+    fn graphs(&self) -> Option<Arc<dyn GraphDevice>> {
+        None
+    }
+
     /// What the device offers to crates that build on this one. They know its type.
     fn extension(&self) -> &dyn Any;
 }
@@ -78,6 +88,8 @@ pub enum Build {
         /// The type of its first output.
         element: Element,
     },
+    /// That of a graph algorithm.
+    Graph(GraphProgram),
     /// Those behind [`Backend::extension`].
     Extension,
 }

@@ -5,7 +5,7 @@ use super::{Op, SparseTensor, Tensor};
 use crate::backend::{Metric, NO_INDEX, Routine, Search};
 use crate::buffer::Element;
 use crate::error::Result;
-use crate::tuning::{COLUMNS_PER_WORK, WORK_PER_ENTRY, WORK_PER_SORTED};
+use crate::tuning::{COLUMNS_PER_WORK, MAX_BATCH_SCORES, WORK_PER_ENTRY, WORK_PER_SORTED};
 
 /// The two flat outputs of one sort or search. Asking for both runs it once.
 ///
@@ -102,7 +102,8 @@ impl Tensor {
             element,
             len,
             work: (row_count * width).saturating_mul(query_count.div_ceil(COLUMNS_PER_WORK)),
-            extra_bytes: (row_count * query_count).saturating_mul(element.size()),
+            extra_bytes: (row_count * query_count).min(MAX_BATCH_SCORES.max(row_count))
+                * element.size(),
         };
         let operands = [matrix, queries.convert(element)]
             .into_iter()

@@ -10,7 +10,8 @@ use crate::simd::prefetch;
 use crate::tuning::ENTRY_NODES;
 
 /// A node and its distance in one word, whose order is that of the distances.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
 pub(super) struct Near(u64);
 
 impl Near {

@@ -3,11 +3,15 @@
 //! Searching the graph is bound by memory, so a quarter of the bytes is most of its speed. A query
 //! keeps 16 bits, so that it adds little error of its own.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 
 use super::Rows;
-use crate::backend::Metric;
-use crate::simd::prefetch;
+use super::mirrored::Mirrored;
+use crate::backend::{Metric, ProximityGraph};
+use crate::buffer::Vector;
+use crate::simd::{prefetch, vectorized};
 use crate::tuning::NODES_PER_TASK;
 
 /// A code is padded with zeros to a multiple of this, which is one turn of a dot product's loop.
@@ -19,8 +23,9 @@ const SAMPLED_ROWS: usize = 4096;
 pub(super) struct Codes {
     transform: Transform,
     stride: usize,
-    bytes: Vec<i8>,
-    terms: Vec<Terms>,
+    /// The codes, four numbers in each word.
+    words: Mirrored<u32>,
+    terms: Mirrored<Terms>,
 }
 
 /// Brings vectors near the origin, and to a size at which `f32` holds their squares.
@@ -31,7 +36,8 @@ struct Transform {
     centre: Vec<f64>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 struct Terms {
     /// What 1 in the code stands for.
     scale: f32,
@@ -42,10 +48,17 @@ struct Terms {
 /// A vector that nodes are compared with.
 #[derive(Default)]
 pub(super) struct Query {
-    code: Vec<i16>,
+    pub code: Vec<i16>,
     terms: Terms,
     /// 1 for distances. It is 0 for dot products, in which a node's length plays no part.
     square_weight: f32,
+}
+
+impl Query {
+    /// As in [`BeamSearch`](crate::backend::BeamSearch).
+    pub fn terms(&self) -> [f32; 3] {
+        [self.terms.scale, self.terms.square, self.square_weight]
+    }
 }
 
 impl Codes {
@@ -53,8 +66,8 @@ impl Codes {
         Self {
             transform: Transform::new(rows, metric),
             stride: rows.width.next_multiple_of(LANES),
-            bytes: Vec::new(),
-            terms: Vec::new(),
+            words: Mirrored::default(),
+            terms: Mirrored::default(),
         }
     }
 
@@ -66,40 +79,64 @@ impl Codes {
         self.transform.metric
     }
 
+    pub fn with_neighbours<'a>(&'a self, neighbours: &'a Vector<u32>) -> ProximityGraph<'a> {
+        ProximityGraph {
+            codes: self.words.words(),
+            stride: self.stride,
+            terms: self.terms.words(),
+            neighbours,
+        }
+    }
+
     /// Appends the codes of these rows.
     pub fn extend(&mut self, rows: Rows<'_>, positions: &[u32]) {
         let first = self.terms.len();
-        self.terms.resize(first + positions.len(), Terms::default());
-        self.bytes.resize(self.terms.len() * self.stride, 0);
-        let codes = self.bytes[first * self.stride..].par_chunks_mut(self.stride);
-        let all = codes.zip(&mut self.terms[first..]).zip(positions);
+        let terms = self.terms.edit();
+        terms.resize(first + positions.len(), Terms::default());
+        let words = self.words.edit();
+        words.resize(terms.len() * self.stride / size_of::<u32>(), 0);
+        let bytes: &mut [i8] = bytemuck::cast_slice_mut(words);
+        let codes = bytes[first * self.stride..].par_chunks_mut(self.stride);
+        let all = codes.zip(&mut terms[first..]).zip(positions);
         all.with_min_len(NODES_PER_TASK).for_each_init(
             Vec::new,
             |numbers, ((code, terms), &row)| {
                 rows.read(row, numbers);
-                self.transform.apply(numbers);
-                *terms = quantize(numbers, i8::MAX.into(), code, |number| number as i8);
+                *terms = vectorized(
+                    #[inline(always)]
+                    || {
+                        self.transform.apply(numbers);
+                        let (scale, square) =
+                            quantize(numbers, i8::MAX.into(), code, |whole| whole as i8);
+                        Terms::new(scale, square)
+                    },
+                );
             },
         );
     }
 
     /// Sets `query` to rank nodes as the metric does for this vector.
+    #[inline(always)]
     pub fn encode(&self, vector: &[f64], query: &mut Query) {
-        let mut numbers = vector.to_vec();
-        let is_distance = self.metric() == Metric::Euclidean;
-        if is_distance {
-            self.transform.apply(&mut numbers);
-        } else {
-            // The centre adds the same to each dot product, and a factor keeps their order.
-            normalize(&mut numbers);
-        }
         // The greatest code whose dot products still fit in 32 bits.
         let greatest =
             (i32::MAX as usize / i8::MAX as usize / self.stride).clamp(1, i16::MAX as usize);
         query.code.resize(self.stride, 0);
-        query.terms = quantize(&numbers, greatest as f64, &mut query.code, |number| {
-            number as i16
+        let is_distance = self.metric() == Metric::Euclidean;
+        let mut numbers = Cow::from(vector);
+        if is_distance {
+            self.transform.apply(numbers.to_mut());
+        }
+        let (scale, square) = quantize(&numbers, greatest as f64, &mut query.code, |whole| {
+            whole as i16
         });
+        // The centre adds the same to each dot product, and a factor keeps their order. So this has length 1.
+        let scale = if is_distance {
+            scale
+        } else {
+            square.max(1.0).sqrt().recip()
+        };
+        query.terms = Terms::new(scale, square);
         query.square_weight = is_distance.into();
     }
 
@@ -123,9 +160,9 @@ impl Codes {
     }
 
     /// The standard deviation of what rounding a node has added to this distance of it.
-    pub fn error(&self, query: &Query, node: u32, distance: f32) -> f32 {
+    pub fn error(&self, node: u32, distance: f32) -> f32 {
         // The rounding errors are uniform, and count along the way to the query, or along the query of length 1.
-        let lever = if query.square_weight == 0.0 {
+        let lever = if self.metric() != Metric::Euclidean {
             1.0
         } else {
             distance.max(0.0).sqrt()
@@ -144,7 +181,7 @@ impl Codes {
 
     #[inline(always)]
     fn code(&self, node: u32) -> &[i8] {
-        &self.bytes[node as usize * self.stride..][..self.stride]
+        &bytemuck::cast_slice(&self.words)[node as usize * self.stride..][..self.stride]
     }
 }
 
@@ -180,6 +217,7 @@ impl Transform {
         }
     }
 
+    #[inline(always)]
     fn apply(&self, numbers: &mut [f64]) {
         if self.metric == Metric::Cosine {
             normalize(numbers);
@@ -191,41 +229,68 @@ impl Transform {
     }
 }
 
+/// The greatest size, or 0. Sizes have the order of their bits, which SIMD compares in any order.
+#[inline(always)]
 fn largest(numbers: &[f64]) -> f64 {
-    numbers
-        .iter()
-        .fold(0.0, |largest, number| number.abs().max(largest))
+    let sizes = numbers.iter().map(|number| {
+        if number.is_nan() {
+            0
+        } else {
+            number.abs().to_bits() as i64
+        }
+    });
+    f64::from_bits(sizes.fold(0, i64::max) as u64)
 }
 
 /// Scales a vector to length 1. Dividing by its largest element first keeps its squares in range.
-pub fn normalize(numbers: &mut [f64]) {
+#[inline(always)]
+pub(super) fn normalize(numbers: &mut [f64]) {
     let largest = largest(numbers);
     if largest == 0.0 {
         return;
     }
+    for number in &mut *numbers {
+        *number /= largest;
+    }
     let length = numbers
         .iter()
-        .map(|number| (number / largest).powi(2))
+        .map(|number| number * number)
         .sum::<f64>()
         .sqrt();
     for number in numbers {
-        *number = *number / largest / length;
+        *number /= length;
     }
 }
 
-/// Rounds numbers so that the largest becomes `greatest`.
-fn quantize<T>(numbers: &[f64], greatest: f64, code: &mut [T], narrow: impl Fn(f64) -> T) -> Terms {
+impl Terms {
+    /// `square` is the squared length of the code itself.
+    fn new(scale: f64, square: f64) -> Self {
+        Self {
+            scale: scale as f32,
+            square: (square * scale * scale) as f32,
+        }
+    }
+}
+
+/// Rounds numbers so that the largest becomes `greatest`. Returns the scale, and the code's squared length.
+#[inline(always)]
+fn quantize<T>(
+    numbers: &[f64],
+    greatest: f64,
+    code: &mut [T],
+    narrow: impl Fn(i32) -> T,
+) -> (f64, f64) {
+    /// Adding this leaves the nearest whole number in the low bits. A cast would not use SIMD.
+    const ROUNDING: f64 = (3_u64 << 51) as f64;
     let scale = (largest(numbers) / greatest).max(f64::MIN_POSITIVE);
-    let mut square = 0.0;
+    let factor = scale.recip();
+    let mut square = 0_u64;
     for (place, number) in code.iter_mut().zip(numbers) {
-        let whole = (number / scale).round();
-        square += whole * whole;
+        let whole = (number * factor + ROUNDING).to_bits() as i32;
+        square = square.wrapping_add(whole.wrapping_mul(whole) as u64);
         *place = narrow(whole);
     }
-    Terms {
-        scale: scale as f32,
-        square: (square * scale * scale) as f32,
-    }
+    (scale, square as f64)
 }
 
 #[inline(always)]

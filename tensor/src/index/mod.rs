@@ -1,7 +1,7 @@
-//! Approximate nearest-neighbour search, on a proximity graph of 8-bit codes. It runs on the CPU.
+//! Approximate nearest-neighbour search, on a proximity graph of 8-bit codes.
 //!
 //! The graph is that of Vamana (Subramanya and others), built in parallel batches as in ParlayANN, so
-//! it is the same on any number of cores. It only proposes rows. Their scores come from the matrix.
+//! it is the same on any number of cores, and on a device. It only proposes rows. Their scores come from the matrix.
 //!
 //! A *node* is one distinct vector, known by its fingerprint. So the graph is independent of the order
 //! of the rows, and equal rows cannot crowd each other's neighbours out. A node that no row has any
@@ -10,26 +10,28 @@
 mod beam;
 mod build;
 mod codes;
+mod mirrored;
 mod rows;
 mod search;
 
 use rayon::prelude::*;
 
 use self::codes::Codes;
-pub use self::codes::normalize;
+use self::mirrored::Mirrored;
 pub use self::rows::{Members, Rows};
 pub use self::search::{Calibration, Probe};
-use crate::backend::{Metric, Monitor, NO_INDEX};
+use crate::backend::{Data, Metric, Monitor, NO_INDEX, ProximityGraph};
 use crate::error::Result;
 use crate::ops::Draws;
-use crate::tuning::{INDEX_DEGREE, NODES_PER_TASK};
+use crate::runtime::Runtime;
+use crate::tuning::{INDEX_DEGREE, NODES_PER_TASK, NUMBERS_PER_WORK, VISITS_PER_BEAM};
 
 /// A graph of vectors.
 #[derive(Clone)]
 pub struct Index {
     codes: Codes,
     /// Those of each node, and then [`NO_INDEX`].
-    neighbours: Vec<Neighbours>,
+    neighbours: Mirrored<Neighbours>,
     fingerprints: Vec<u64>,
     nodes: foldhash::HashMap<u64, u32>,
 }
@@ -49,7 +51,7 @@ impl Index {
     pub fn new(rows: Rows<'_>, metric: Metric) -> Self {
         Self {
             codes: Codes::new(rows, metric),
-            neighbours: Vec::new(),
+            neighbours: Mirrored::default(),
             fingerprints: Vec::new(),
             nodes: foldhash::HashMap::default(),
         }
@@ -81,7 +83,8 @@ impl Index {
             .len()
             .checked_div(new_numbers.len())
             .unwrap_or(0);
-        index.neighbours = index.bridged(&saved.neighbours, degree, &new_numbers, monitor)?;
+        *index.neighbours.edit() =
+            index.bridged(&saved.neighbours, degree, &new_numbers, monitor)?;
         Ok(index)
     }
 
@@ -124,7 +127,7 @@ impl Index {
         &mut self,
         rows: Rows<'_>,
         positions: &[u32],
-        monitor: Monitor<'_>,
+        runtime: &Runtime<'_>,
     ) -> Result<Vec<u32>> {
         let fingerprints = rows.fingerprints(positions);
         let first_new = self.node_count();
@@ -143,11 +146,33 @@ impl Index {
                 }
             };
         }
-        self.codes.extend(rows, &new_rows);
-        self.neighbours
-            .resize(self.node_count(), [NO_INDEX; INDEX_DEGREE]);
-        self.link_from(first_new, monitor)?;
+        if !new_rows.is_empty() {
+            self.codes.extend(rows, &new_rows);
+            let node_count = self.node_count();
+            self.neighbours
+                .edit()
+                .resize(node_count, [NO_INDEX; INDEX_DEGREE]);
+            self.link_from(first_new, runtime)?;
+        }
         Ok(nodes)
+    }
+
+    fn proximity_graph(&self) -> ProximityGraph<'_> {
+        self.codes.with_neighbours(self.neighbours.words())
+    }
+
+    /// What a device must have to search it.
+    fn vectors(&self) -> [Data; 2] {
+        let graph = self.proximity_graph();
+        [graph.codes, graph.neighbours].map(|words| words.clone().into())
+    }
+
+    /// The CPU's work for so many searches with a beam of this width.
+    fn work_of(&self, searches: usize, beam: usize) -> usize {
+        let visits = searches
+            .saturating_mul(beam)
+            .saturating_mul(VISITS_PER_BEAM);
+        visits.saturating_mul(self.proximity_graph().stride / NUMBERS_PER_WORK)
     }
 
     fn add_node(&mut self, fingerprint: u64) -> u32 {

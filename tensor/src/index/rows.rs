@@ -1,11 +1,15 @@
 //! The rows that an index is of, and which of them each node stands for.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
-use crate::backend::{Data, NO_INDEX};
+use super::codes::normalize;
+use crate::backend::{Data, HostElement, Metric, NO_INDEX, with_element_type};
+use crate::buffer::{Element, Vector};
 use crate::ops::mix_bits;
-use crate::simd::prefetch;
-use crate::tuning::NODES_PER_TASK;
+use crate::simd::{prefetch, vectorized};
+use crate::tuning::{CHUNK_LEN, NODES_PER_TASK};
 
 /// A dense matrix of floats on the host, at least 1 wide.
 #[derive(Clone, Copy)]
@@ -23,6 +27,7 @@ impl Rows<'_> {
     }
 
     /// Replaces `numbers` with one row.
+    #[inline(always)]
     pub fn read(self, row: u32, numbers: &mut Vec<f64>) {
         let range = row as usize * self.width..(row as usize + 1) * self.width;
         numbers.clear();
@@ -38,6 +43,40 @@ impl Rows<'_> {
             }
             _ => unreachable!("the rows are floats on the host"),
         }
+    }
+
+    /// Some of its rows, as doubles.
+    pub fn take(self, rows: impl Iterator<Item = u32>) -> Data {
+        let mut all = Vec::<f64>::new();
+        let mut numbers = Vec::new();
+        for row in rows {
+            self.read(row, &mut numbers);
+            all.extend(&numbers);
+        }
+        all.into()
+    }
+
+    /// These rows as queries of a matrix of such elements. For a cosine they get the length 1.
+    pub fn as_queries(self, rows: Range<usize>, element: Element, metric: Metric) -> Data {
+        with_element_type!(element, T => {
+            let mut queries = vec![T::default(); rows.len() * self.width];
+            let all = queries.par_chunks_mut(self.width).zip(rows).with_min_len(CHUNK_LEN / self.width + 1);
+            all.for_each_init(Vec::new, |numbers, (query, row)| {
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        self.read(row as u32, numbers);
+                        if metric == Metric::Cosine {
+                            normalize(numbers);
+                        }
+                        for (place, &number) in query.iter_mut().zip(&*numbers) {
+                            *place = T::from_f64(number);
+                        }
+                    },
+                );
+            });
+            queries.into()
+        })
     }
 
     pub(super) fn prefetch(self, row: u32) {
@@ -81,7 +120,8 @@ fn fingerprint(numbers: &[f64]) -> u64 {
 pub struct Members {
     first_rows: Vec<u32>,
     next_rows: Vec<u32>,
-    /// The nodes that have a row.
+    /// A bit for each node that has a row.
+    pub(super) bits: Vector<u32>,
     node_count: usize,
 }
 
@@ -92,18 +132,22 @@ impl Members {
         nodes: &[u32],
         rows: impl DoubleEndedIterator<Item = u32>,
     ) -> Self {
-        let mut members = Self {
-            first_rows: vec![NO_INDEX; node_count],
-            next_rows: vec![NO_INDEX; nodes.len()],
-            node_count: 0,
-        };
+        let mut first_rows = vec![NO_INDEX; node_count];
+        let mut next_rows = vec![NO_INDEX; nodes.len()];
+        let mut bits = vec![0_u32; node_count.div_ceil(32)];
         for row in rows.rev() {
-            if let Some(first) = members.first_rows.get_mut(nodes[row as usize] as usize) {
-                members.node_count += usize::from(*first == NO_INDEX);
-                members.next_rows[row as usize] = std::mem::replace(first, row);
+            let node = nodes[row as usize] as usize;
+            if let Some(first) = first_rows.get_mut(node) {
+                bits[node / 32] |= 1 << (node % 32);
+                next_rows[row as usize] = std::mem::replace(first, row);
             }
         }
-        members
+        Self {
+            first_rows,
+            next_rows,
+            node_count: bits.iter().map(|word| word.count_ones() as usize).sum(),
+            bits: bits.into(),
+        }
     }
 
     /// The number of nodes that have a row.
@@ -111,9 +155,9 @@ impl Members {
         self.node_count
     }
 
-    #[inline]
-    pub(super) fn has(&self, node: u32) -> bool {
-        self.first_rows[node as usize] != NO_INDEX
+    /// Starts to load what [`Self::rows_of`] reads first.
+    pub(super) fn prefetch(&self, node: u32) {
+        prefetch(&self.first_rows[node as usize..][..1]);
     }
 
     pub(super) fn rows_of(&self, node: u32) -> impl Iterator<Item = u32> {

@@ -1,17 +1,25 @@
 //! Answers queries with an index, and finds the beam that gives a wanted recall.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::beam::{Beam, Bounds};
-use super::codes::normalize;
+use super::beam::{Beam, Bounds, Near};
+use super::codes::{Query, normalize};
 use super::{Index, Members, Rows};
-use crate::backend::{Metric, Monitor, Scored, Search};
+use crate::backend::{BeamSearch, GraphDevice, GraphProgram, Metric, Monitor, Scored, Search};
 use crate::cpu::rank_rows;
 use crate::error::Result;
+use crate::runtime::Runtime;
 use crate::simd::vectorized;
-use crate::tuning::{MIN_BEAM, MIN_SPREAD_IN_ERRORS, NODES_PER_TASK, VISITS_PER_BEAM};
+use crate::tuning::{
+    MAX_ERRORS, MIN_BEAM, MIN_GPU_QUERIES, MIN_SPREAD_IN_ERRORS, NODES_PER_TASK,
+    QUERIES_PER_LAUNCH, VISITS_PER_BEAM,
+};
+
+/// A ranking, unless the query needs an exact search.
+type Answer = Option<Vec<Scored>>;
 
 /// One way to search an index.
 #[derive(Clone, Copy)]
@@ -50,38 +58,132 @@ impl Probe<'_> {
     /// The ranking for each query, with scores as in [`Search`]. It is `None` where an exact search is
     /// needed: if the query has no direction or is not finite, if the graph leads to fewer than `k`
     /// rows or takes longer, or if the codes cannot tell those apart. The progress is the queries that are done.
-    pub fn search(self, queries: &[f64], monitor: Monitor<'_>) -> Result<Vec<Option<Vec<Scored>>>> {
+    pub fn search(self, queries: Rows<'_>, runtime: &Runtime<'_>) -> Result<Vec<Answer>> {
+        let monitor = runtime.monitor();
+        let work = match queries.height() {
+            ..MIN_GPU_QUERIES => 0,
+            count => self.index.work_of(count, self.beam),
+        };
+        let found =
+            runtime.on_device(GraphProgram::Index, work, &self.index.vectors(), |device| {
+                self.search_on(device, queries, monitor)
+            })?;
+        if let Some(answers) = found {
+            return Ok(answers);
+        }
+
         let done = AtomicUsize::new(0);
-        let answer = |beam: &mut Beam, query: &[f64]| {
+        let answer = |(beam, query): &mut (Beam, Vec<f64>), row: u32| {
             match done.fetch_add(1, Relaxed) {
                 done if done.is_multiple_of(NODES_PER_TASK) => monitor.report(done)?,
                 _ => monitor.check()?,
             }
+            queries.read(row, query);
             self.answer(beam, query, None)
         };
-        queries
-            .par_chunks(self.rows.width)
-            .map_init(|| Beam::new(self.index), answer)
+        let rows = (0..queries.height() as u32).into_par_iter();
+        rows.map_init(|| (Beam::new(self.index), Vec::new()), answer)
             .collect()
     }
 
-    fn answer(
+    /// The device proposes nodes for one batch of queries, while the CPU ranks those of the batch before.
+    fn search_on(
         self,
-        beam: &mut Beam,
-        query: &[f64],
-        hidden: Option<u32>,
-    ) -> Result<Option<Vec<Scored>>> {
-        let metric = self.index.codes.metric();
-        let all_tie = metric != Metric::Euclidean && query.iter().all(|&number| number == 0.0);
-        if all_tie || !query.iter().all(|number| number.is_finite()) {
+        device: &dyn GraphDevice,
+        queries: Rows<'_>,
+        monitor: Monitor<'_>,
+    ) -> Result<Vec<Answer>> {
+        let propose = |first: usize| {
+            let count = QUERIES_PER_LAUNCH.min(queries.height().saturating_sub(first));
+            if count == 0 {
+                return Ok(Vec::new());
+            }
+            let (codes, terms) = self.encode_all(queries, first..first + count);
+            let search = BeamSearch {
+                codes: &codes,
+                terms: &terms,
+                members: &self.members.bits,
+                member_count: self.members.node_count(),
+                width: self.beam,
+                result_count: self.proposal_count(),
+            };
+            device.search(self.index.proximity_graph(), search, monitor)
+        };
+        let mut answers = Vec::with_capacity(queries.height());
+        let mut proposed = propose(0)?;
+        while !proposed.is_empty() {
+            let first = answers.len();
+            monitor.report(first)?;
+            let answer = |query: &mut Vec<f64>, (offset, nearest): (usize, &[u64])| {
+                monitor.check()?;
+                queries.read((first + offset) as u32, query);
+                if nearest[0] == u64::MAX || !self.can_answer(query) {
+                    return self.answer(&mut Beam::new(self.index), query, None);
+                }
+                self.rank(bytemuck::cast_slice(nearest), query)
+            };
+            let lists = proposed.par_chunks(self.proposal_count()).enumerate();
+            let mut ranked = Ok(Vec::new());
+            // Waiting for the device is left to the caller's thread.
+            let next = rayon::in_place_scope(|scope| {
+                scope.spawn(|_| ranked = lists.map_init(Vec::new, answer).collect());
+                propose(first + QUERIES_PER_LAUNCH)
+            });
+            answers.extend(ranked?);
+            proposed = next?;
+        }
+        Ok(answers)
+    }
+
+    /// The codes and the terms of some queries. Those that the graph cannot answer are zeros.
+    fn encode_all(self, queries: Rows<'_>, rows: Range<usize>) -> (Vec<i16>, Vec<[f32; 3]>) {
+        let stride = self.index.proximity_graph().stride;
+        let mut codes = vec![0; rows.len() * stride];
+        let encode = |(query, numbers): &mut (Query, Vec<f64>),
+                      (code, row): (&mut [i16], usize)| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    queries.read(row as u32, numbers);
+                    if !self.can_answer(numbers) {
+                        return [0.0; 3];
+                    }
+                    self.index.codes.encode(numbers, query);
+                    code.copy_from_slice(&query.code);
+                    query.terms()
+                },
+            )
+        };
+        let all = codes.par_chunks_mut(stride).zip(rows);
+        let terms = all.map_init(Default::default, encode).collect();
+        (codes, terms)
+    }
+
+    #[inline(always)]
+    fn can_answer(self, query: &[f64]) -> bool {
+        let is_distance = self.index.codes.metric() == Metric::Euclidean;
+        let is_finite = query
+            .iter()
+            .fold(true, |so_far, number| so_far & number.is_finite());
+        is_finite && (is_distance || query.iter().any(|&number| number != 0.0))
+    }
+
+    /// The codes rank nearly as the numbers do. A wider beam forgives more of their error.
+    fn proposal_count(self) -> usize {
+        MIN_BEAM.max(self.k + 2 + self.beam / 8).min(self.beam)
+    }
+
+    fn answer(self, beam: &mut Beam, query: &mut [f64], hidden: Option<u32>) -> Result<Answer> {
+        if !self.can_answer(query) {
             return Ok(None);
         }
+        let members = &self.members.bits[..];
         let bounds = Bounds {
             width: self.beam,
             linked: self.index.node_count(),
             max_visits: self.members.node_count(),
             hidden,
-            admits: |node| self.members.has(node),
+            admits: |node| members[node as usize / 32] >> (node % 32) & 1 != 0,
         };
         let has_ended = vectorized(
             #[inline(always)]
@@ -94,21 +196,28 @@ impl Probe<'_> {
             return Ok(None);
         }
 
-        // The codes rank nearly as the numbers do. A wider beam forgives more of their error.
         let mut nearest = Vec::from_iter(beam.nearest.drain());
         nearest.sort_unstable();
-        nearest.truncate(MIN_BEAM.max(self.k + 2 + self.beam / 8));
+        self.rank(&nearest[..self.proposal_count()], query)
+    }
+
+    /// Scores the rows of the nodes that were proposed.
+    fn rank(self, nearest: &[Near], query: &mut [f64]) -> Result<Answer> {
+        let codes = &self.index.codes;
+        for near in &nearest[..self.k] {
+            self.members.prefetch(near.node());
+        }
         let first = nearest[0];
+        let kth = nearest[self.k - 1];
         let last = nearest[nearest.len() - 1];
-        let error = self
-            .index
-            .codes
-            .error(&beam.query, first.node(), last.distance());
+        let error = codes.error(first.node(), last.distance());
         if last.distance() - first.distance() <= MIN_SPREAD_IN_ERRORS * error {
             return Ok(None);
         }
+        let reach =
+            kth.distance() + MAX_ERRORS * error.max(codes.error(kth.node(), last.distance()));
         let mut rows = Vec::with_capacity(nearest.len());
-        for near in nearest {
+        for near in nearest.iter().take_while(|near| near.distance() <= reach) {
             rows.extend(self.members.rows_of(near.node()).take(self.k));
         }
         rows.sort_unstable();
@@ -116,16 +225,19 @@ impl Probe<'_> {
             self.rows.prefetch(row);
         }
 
-        let mut query = query.to_vec();
+        let metric = codes.metric();
         if metric == Metric::Cosine {
-            normalize(&mut query);
+            vectorized(
+                #[inline(always)]
+                || normalize(query),
+            );
         }
         let search = Search {
             width: self.rows.width,
             metric,
             k: self.k,
         };
-        let mut ranking = rank_rows(self.rows.data, &query, &rows, search)?;
+        let mut ranking = rank_rows(self.rows.data, query, &rows, search)?;
         for result in &mut ranking {
             result.index = rows[result.index as usize];
         }
@@ -165,7 +277,7 @@ impl Probe<'_> {
             let mut query = Vec::new();
             self.rows.read(case.row, &mut query);
             // The row's own node would lead straight to the answer.
-            let Some(found) = self.answer(beam, &query, Some(case.node))? else {
+            let Some(found) = self.answer(beam, &mut query, Some(case.node))? else {
                 return Ok(1.0);
             };
             let exact = &case.exact[..self.k.min(case.exact.len())];

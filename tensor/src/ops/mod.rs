@@ -8,5 +8,5 @@ mod table;
 pub use elementwise::{Binary, Cost, Unary};
 pub(crate) use elementwise::{BinaryVisitor, UnaryVisitor};
 pub use random::SEED_STEP;
-pub(crate) use random::{Draws, mix_bits, uniform};
+pub(crate) use random::{Draws, mix_bits, random_bits, uniform};
 pub use reduction::{Aggregate, Reduction};

@@ -16,10 +16,16 @@ pub(crate) fn mix_bits(mut bits: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
+/// The output at a position.
+#[inline(always)]
+pub(crate) fn random_bits(seed: u64, position: u64) -> u64 {
+    mix_bits(seed.wrapping_add((position + 1).wrapping_mul(SEED_STEP)))
+}
+
 /// A number in [0, 1), made of as many top bits as the float type holds.
 #[inline(always)]
 pub(crate) fn uniform(element: Element, seed: u64, position: u64) -> f64 {
-    let bits = mix_bits(seed.wrapping_add((position + 1).wrapping_mul(SEED_STEP)));
+    let bits = random_bits(seed, position);
     let digits = match element {
         Element::F32 => f32::MANTISSA_DIGITS,
         _ => f64::MANTISSA_DIGITS,
@@ -44,6 +50,12 @@ impl Draws {
             seed: mix_bits(mix_bits(seed).wrapping_add(index as u64)),
             position: 0,
         }
+    }
+
+    /// Any word.
+    pub fn bits(&mut self) -> u64 {
+        self.position += 1;
+        random_bits(self.seed, self.position)
     }
 
     /// A number in [0, 1).

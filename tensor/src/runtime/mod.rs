@@ -17,9 +17,9 @@ pub use options::{Options, Placement};
 pub use placement::Workload;
 pub use replay::Replay;
 
-use crate::backend::{Build, Data, Executor, Monitor};
+use crate::backend::{Build, Data, Executor, GraphDevice, GraphProgram, Monitor};
 use crate::buffer::Vector;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::{Node, Tensor};
 use crate::schedule::Schedule;
 use crate::tuning::MIN_ANTICIPATED_BYTES;
@@ -102,6 +102,31 @@ impl<'a> Runtime<'a> {
     pub fn executor_for(&self, workload: &Workload<'_>) -> Result<Executor> {
         let placed = self.place(workload, Some(Build::Extension))?;
         Ok(placed.executor.expect("a placed runtime has an executor"))
+    }
+
+    /// Runs a graph algorithm on a device, if that was asked for or pays. `None` leaves it to the CPU.
+    pub(crate) fn on_device<T>(
+        &self,
+        program: GraphProgram,
+        work: usize,
+        inputs: &[Data],
+        run: impl FnOnce(&dyn GraphDevice) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let workload = Workload {
+            name: program.name(),
+            work,
+            rounds: 1,
+            inputs,
+            scratch_bytes: 0,
+        };
+        let placed = self.place(&workload, Some(Build::Graph(program)))?;
+        let Some(Executor::Device(device)) = placed.executor else {
+            return Ok(None);
+        };
+        match device.graphs().map(|graphs| run(&*graphs)).transpose() {
+            Err(Error::BeyondDevice(_)) => Ok(None),
+            outcome => outcome,
+        }
     }
 
     fn place(&self, workload: &Workload<'_>, build: Option<Build>) -> Result<Self> {

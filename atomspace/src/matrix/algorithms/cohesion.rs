@@ -13,15 +13,9 @@ impl Matrix {
     pub fn strong_components(&self, context: &Context) -> Result<Self> {
         const OPERATION: &str = "strong components";
         let network = Network::new(context, self, OPERATION, Entries::Ignored, &[])?;
-        let graph = network.graph();
-        let mut components = Progress::watch(context, OPERATION, graph.node_count(), |monitor| {
-            algorithms::strong_components(
-                graph.node_count(),
-                |node| graph.neighbours(node),
-                monitor,
-            )
+        let components = Progress::watch(context, OPERATION, network.nodes.len(), |runtime| {
+            algorithms::strong_components(runtime, network.graph())
         })?;
-        algorithms::renumber(&mut components);
         Ok(Self::of_counts(components, &network.nodes))
     }
 }
@@ -32,8 +26,8 @@ impl Matrix {
     pub fn core_numbers(&self, context: &Context) -> Result<Self> {
         const OPERATION: &str = "core numbers";
         let network = Network::simple(self, OPERATION)?;
-        let cores = Progress::watch(context, OPERATION, network.nodes.len(), |monitor| {
-            algorithms::core_numbers(network.graph(), monitor)
+        let cores = Progress::watch(context, OPERATION, network.nodes.len(), |runtime| {
+            algorithms::core_numbers(runtime, network.graph())
         })?;
         Ok(Self::of_counts(cores, &network.nodes))
     }
@@ -41,29 +35,18 @@ impl Matrix {
     /// The triangles that each node is in.
     pub fn triangles(&self, context: &Context) -> Result<Self> {
         let network = Network::simple(self, "triangles")?;
-        Ok(network.vector(network.triangles(context)?))
+        let counts = Progress::watch(context, "triangles", network.nodes.len(), |runtime| {
+            algorithms::triangles(runtime, network.graph())
+        })?;
+        Ok(network.vector(counts))
     }
 
     /// For each node, the share of the pairs of its neighbours that have an edge, or 0 if there is no pair.
     pub fn clustering(&self, context: &Context) -> Result<Self> {
         let network = Network::simple(self, "clustering")?;
-        let graph = network.graph();
-        let mut shares = network.triangles(context)?;
-        for (node, share) in (0..).zip(&mut shares) {
-            if *share > 0.0 {
-                let degree = f64::from(graph.simple_degree(node));
-                *share /= degree * (degree - 1.0) / 2.0;
-            }
-        }
-        Ok(network.vector(shares))
-    }
-}
-
-impl Network {
-    fn triangles(&self, context: &Context) -> Result<Vec<f64>> {
-        let counts = Progress::watch(context, "triangles", self.nodes.len(), |monitor| {
-            algorithms::triangles(self.graph(), monitor)
+        let shares = Progress::watch(context, "triangles", network.nodes.len(), |runtime| {
+            algorithms::clustering(runtime, network.graph())
         })?;
-        Ok(counts.into_iter().map(|count| count as f64).collect())
+        Ok(network.vector(shares))
     }
 }

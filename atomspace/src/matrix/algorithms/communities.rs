@@ -34,7 +34,7 @@ impl Communities {
         Self { resolution, ..self }
     }
 
-    /// The most times that the whole algorithm runs, each from the result before. It stops when one changes nothing.
+    /// The most times that the whole algorithm runs, each from the result before. It stops when one gains nothing.
     #[must_use]
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds, ..self }
@@ -61,8 +61,8 @@ impl Matrix {
         check_positive(OPERATION, RESOLUTION, resolution)?;
         check_positive(OPERATION, "1 round or more", rounds as f64)?;
         let network = self.symmetric(context, OPERATION)?;
-        let communities = Progress::watch(context, OPERATION, rounds, |monitor| {
-            algorithms::leiden(network.graph(), resolution, rounds, seed, monitor)
+        let communities = Progress::watch(context, OPERATION, rounds, |runtime| {
+            algorithms::leiden(runtime, network.graph(), resolution, rounds, seed)
         })?;
         Ok(Self::of_counts(communities, &network.nodes))
     }

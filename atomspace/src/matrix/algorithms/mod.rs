@@ -8,7 +8,7 @@ mod walks;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use tensor::algorithms::Graph;
+use tensor::algorithms::SparseGraph;
 use tensor::{Csr, Vector};
 
 pub use self::communities::Communities;
@@ -26,6 +26,7 @@ struct Network {
     csr: Arc<Csr>,
     /// `None` if each edge weighs the same.
     weights: Option<Vector<f64>>,
+    is_symmetric: bool,
 }
 
 /// What an algorithm takes the entries for.
@@ -89,6 +90,7 @@ impl Network {
             nodes: sparse.nodes()?.atoms.clone(),
             csr: Arc::clone(csr),
             weights,
+            is_symmetric: sparse.is_undirected,
         })
     }
 
@@ -104,11 +106,16 @@ impl Network {
             nodes: sparse.nodes()?.atoms.clone(),
             csr: Arc::clone(csr),
             weights: None,
+            is_symmetric: true,
         })
     }
 
-    fn graph(&self) -> Graph<'_> {
-        Graph::new(&self.csr, self.weights.as_deref())
+    fn graph(&self) -> SparseGraph<'_> {
+        SparseGraph {
+            csr: &self.csr,
+            weights: self.weights.as_ref(),
+            is_symmetric: self.is_symmetric,
+        }
     }
 
     fn positions(&self, atoms: &Axis) -> Result<Vector<u32>> {
@@ -138,6 +145,15 @@ fn checked_weights(
 
     let weights = matrix.data.to_f64s(context.monitor())?;
     let all = || weights.par_iter().with_min_len(NUMBERING_CHUNK);
+    // The usual graph needs only this one pass, which SIMD takes.
+    let are_ones = |chunk: &[f64]| {
+        chunk
+            .iter()
+            .fold(true, |so_far, &weight| so_far & (weight == 1.0))
+    };
+    if weights.par_chunks(NUMBERING_CHUNK).all(are_ones) {
+        return Ok(None);
+    }
     if let Some(entry) = all().position_first(|&weight| !entries.admits(weight)) {
         let row = sparse
             .csr

@@ -37,7 +37,7 @@ impl Matrix {
             Entries::Lengths,
             sources,
         )?;
-        Ok(network.vector(network.path_tree(context, sources)?.distances))
+        Ok(network.vector(network.path_tree(context, sources, false)?.distances))
     }
 
     /// For each of the `targets`, the nodes of a shortest path from the nearest source, with both
@@ -49,7 +49,7 @@ impl Matrix {
         targets: &Axis,
     ) -> Result<Vec<Vec<Atom>>> {
         let network = Network::new(context, self, "shortest paths", Entries::Lengths, sources)?;
-        let tree = network.path_tree(context, sources)?;
+        let tree = network.path_tree(context, sources, true)?;
         let budget = MemoryBudget::default();
         let mut paths = Vec::with_capacity(targets.len());
         for target in targets.iter() {
@@ -85,21 +85,21 @@ impl Matrix {
             _ => F64_LENGTH_TOLERANCE,
         };
         let size = size.min(network.nodes.len());
-        let sums = Progress::watch(context, OPERATION, size, |monitor| {
-            algorithms::betweenness(network.graph(), tolerance, size, seed, monitor)
+        let sums = Progress::watch(context, OPERATION, size, |runtime| {
+            algorithms::betweenness(runtime, network.graph(), tolerance, size, seed)
         })?;
         Ok(network.vector(sums.ok_or(MatrixError::TooManyPaths)?))
     }
 }
 
 impl Network {
-    fn path_tree(&self, context: &Context, sources: &Axis) -> Result<PathTree> {
+    fn path_tree(&self, context: &Context, sources: &Axis, wants_paths: bool) -> Result<PathTree> {
         let sources = self.positions(sources)?;
         Ok(Progress::watch(
             context,
             "shortest paths",
             self.nodes.len(),
-            |monitor| algorithms::shortest_paths(self.graph(), &sources, monitor),
+            |runtime| algorithms::shortest_paths(runtime, self.graph(), &sources, wants_paths),
         )?)
     }
 }

@@ -96,18 +96,18 @@ impl Matrix {
         MemoryBudget::default().check(count.saturating_mul(row_bytes))?;
 
         let starts = starts.repeat(walks.repeats);
-        let nodes = Progress::watch(context, OPERATION, count, |monitor| {
-            algorithms::random_walks(network.graph(), &starts, rule, monitor)
+        let nodes = Progress::watch(context, OPERATION, rule.steps, |runtime| {
+            algorithms::random_walks(runtime, network.graph(), &starts, rule)
         })?;
         let atoms = &network.nodes[..];
         let monitor = context.monitor();
-        let row_of = |walk: &[u32]| -> Result<Vec<Cell>> {
+        let row_of = |walk: usize| -> Result<Vec<Cell>> {
             monitor.check()?;
             let cell = |&node: &u32| atoms.get(node as usize).map_or(Cell::Missing, Cell::from);
-            Ok(walk.iter().map(cell).collect())
+            Ok(nodes[walk..].iter().step_by(count).map(cell).collect())
         };
-        let rows = nodes
-            .par_chunks(width)
+        let rows = (0..count)
+            .into_par_iter()
             .with_min_len(NUMBERING_CHUNK / width + 1)
             .map(row_of);
         let mut columns = vec!["start".to_owned()];

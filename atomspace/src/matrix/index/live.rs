@@ -165,8 +165,8 @@ impl Draft {
         let all_rows = 0..self.nodes.len() as u32;
         let outdated = Vec::from_iter(all_rows.filter(|&row| self.nodes[row as usize] == NO_INDEX));
         let old_count = self.index.node_count();
-        let nodes = Progress::watch(context, "indexing", outdated.len(), |monitor| {
-            self.index.insert(rows, &outdated, monitor)
+        let nodes = Progress::watch(context, "indexing", outdated.len(), |runtime| {
+            self.index.insert(rows, &outdated, runtime)
         })?;
         for (&row, node) in outdated.iter().zip(nodes) {
             self.nodes[row as usize] = node;
@@ -180,7 +180,7 @@ impl Draft {
                 self.index =
                     Index::restore(&self.index.save(), rows, settings.metric, context.monitor())?;
                 let all_rows = Vec::from_iter(0..rows.height() as u32);
-                let nodes = self.index.insert(rows, &all_rows, context.monitor())?;
+                let nodes = self.index.insert(rows, &all_rows, &context.runtime())?;
                 own = View::new(&self.index, nodes, vectors, data.clone());
             }
             self.tuning = tune(context, &self.index, vectors, &data, &own.nodes, settings)?;
@@ -222,15 +222,10 @@ fn tune(
     let spread =
         |place: usize| ((place as f64 * GOLDEN_RATIO).fract() * node_count as f64) as usize;
     let sampled = Vec::from_iter((0..CALIBRATION_QUERIES).map(spread));
-    let mut queries = Vec::new();
-    let mut numbers = Vec::new();
-    for &node in &sampled {
-        rows.read(row_of_node[node], &mut numbers);
-        queries.extend(&numbers);
-    }
+    let queries = rows.take(sampled.iter().map(|&node| row_of_node[node]));
     let [.., most] = TUNED_COUNTS;
     let search = DenseSearch {
-        queries: &queries,
+        queries: rows_of(&queries, vectors),
         candidates: Some(&distinct),
         metric: settings.metric,
         k: most + 1,

@@ -184,20 +184,20 @@ impl VectorIndex {
             return matrix.search_exactly(context, search);
         }
 
-        let queries = search.queries.chunks(probe.rows.width);
-        let found = Progress::watch(context, "nearest", queries.len(), |monitor| {
-            probe.search(search.queries, monitor)
+        let found = Progress::watch(context, "nearest", search.queries.height(), |runtime| {
+            probe.search(search.queries, runtime)
         })?;
-        let mut unanswered = Vec::new();
-        for (query, _) in queries.zip(&found).filter(|(_, ranking)| ranking.is_none()) {
-            unanswered.extend_from_slice(query);
-        }
+        let unanswered = (0..).zip(&found).filter(|(_, ranking)| ranking.is_none());
+        let unanswered = search.queries.take(unanswered.map(|(query, _)| query));
         let mut exact = Vec::new();
         if !unanswered.is_empty() {
             exact = matrix.search_exactly(
                 context,
                 DenseSearch {
-                    queries: &unanswered,
+                    queries: Rows {
+                        data: &unanswered,
+                        ..search.queries
+                    },
                     ..search
                 },
             )?;

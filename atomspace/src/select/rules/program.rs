@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use relation::{Relation, Variable};
 use tensor::Monitor;
-use tensor::algorithms::strong_components;
+use tensor::algorithms::tarjan;
 
 use super::maintain::Slot;
 use super::monotone;
@@ -365,7 +365,7 @@ impl Program {
         let edges = Relation::new(edges)
             .trie(&[0, 1])
             .expect("rules are far fewer than that");
-        let components = strong_components(
+        let components = tarjan(
             self.definitions.len(),
             |node| edges.list(&[node]),
             Monitor::default(),

@@ -40,6 +40,7 @@ pub struct Chunks {
     pub count: u64,
 }
 
+#[derive(Clone)]
 pub struct Launcher {
     pub device: Device,
     pub program: Arc<GeneratedProgram>,
@@ -151,7 +152,7 @@ impl Launcher {
         Ok(buffer)
     }
 
-    fn group_size(&self) -> usize {
+    pub fn group_size(&self) -> usize {
         self.program.max_group_size.min(GROUP_SIZE)
     }
 

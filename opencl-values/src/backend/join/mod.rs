@@ -21,7 +21,8 @@ use relation::{Demand, JoinDevice, Task, Trie};
 use tensor::{Monitor, Vector};
 
 use self::fixpoint::DeviceTables;
-use self::launch::{BoundStep, Chunks, DeviceBatch, Launcher};
+pub(super) use self::launch::Launcher;
+use self::launch::{BoundStep, Chunks, DeviceBatch};
 use self::output::{Consume, Output};
 use super::programs::ProgramCache;
 use crate::device::{Buffer, is_interrupted, watch_monitor};

@@ -28,7 +28,7 @@ pub struct Table {
     /// The columns, one after another.
     pub ids: Arc<Buffer>,
     /// The rows of a relation have none.
-    weights: Option<Buffer>,
+    pub weights: Option<Buffer>,
 }
 
 /// A word of each row.
@@ -40,13 +40,13 @@ enum SortKey {
 }
 
 /// The prefix sums of marks on a table's rows.
-struct Places {
-    sums: Buffer,
-    marked: usize,
+pub struct Places {
+    pub sums: Buffer,
+    pub marked: usize,
 }
 
 impl Table {
-    fn weights(&self) -> &Buffer {
+    pub fn weights(&self) -> &Buffer {
         self.weights.as_ref().expect("matches have weights")
     }
 
@@ -217,7 +217,12 @@ impl Launcher {
         self.run("scatter_rows", runs, operands)
     }
 
-    fn sort_by_columns(&self, table: Table) -> Result<Table> {
+    /// A stable sort by the first column alone.
+    pub fn sort_by_first(&self, table: Table) -> Result<Table> {
+        self.sort(table, &[SortKey::Column(0)])
+    }
+
+    pub fn sort_by_columns(&self, table: Table) -> Result<Table> {
         let keys = Vec::from_iter((0..table.width).rev().map(SortKey::Column));
         self.sort(table, &keys)
     }
@@ -234,7 +239,7 @@ impl Launcher {
     }
 
     /// Marks the first of each run of sorted rows that agree in their first `width` columns.
-    fn heads(&self, table: &Table, width: usize) -> Result<Places> {
+    pub fn heads(&self, table: &Table, width: usize) -> Result<Places> {
         let operands = vec![scalar(U32, width), input(&table.ids)];
         self.places("mark_heads", table.len, operands)
     }

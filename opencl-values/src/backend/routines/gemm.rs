@@ -16,9 +16,9 @@ use crate::{Array, ElementType, Result};
 /// The columns of a tile in both files.
 const TILE_COLUMNS: usize = 128;
 /// The work-items that `matrix_units.cl` is written for, and the rows of its tile.
-const UNIT_GROUP_SIZE: usize = 256;
+pub(super) const UNIT_GROUP_SIZE: usize = 256;
 /// The lines of one of its panels.
-const PANEL_LINES: usize = 128;
+pub(super) const PANEL_LINES: usize = 128;
 /// A part is a multiple of so many terms, which suits the steps of both files.
 const PART_ALIGNMENT: usize = 32;
 

@@ -106,7 +106,8 @@ impl Library {
         for name in general.iter().chain(&variant.macros).flatten() {
             options = options.define(name, 1);
         }
-        let fills_registers = variant.file == "matrix_units.cl" || variant.is_tall();
+        let fills_registers =
+            matches!(variant.file, "matrix_units.cl" | "sift.cl") || variant.is_tall();
         if info.is_nvidia() && !variant.is_f64 && !fills_registers {
             // With one register more, only one group of a tiled kernel would run on a core.
             options = options.flags("-cl-nv-maxrregcount=128");

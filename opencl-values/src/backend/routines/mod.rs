@@ -7,6 +7,7 @@ mod library;
 mod products;
 mod rows;
 mod search;
+mod sift;
 
 use smallvec::smallvec;
 use tensor::backend::{Inputs, Outputs, Routine, ranking_outputs};
@@ -116,12 +117,8 @@ impl Library {
                 } else {
                     None
                 };
-                let scores = self.score_queries(&inputs[0], &queries, candidates, search)?;
-                return Ok(ranking_outputs(
-                    queries.element(),
-                    search.k,
-                    &self.top_k(scores, search.k)?,
-                ));
+                let rankings = self.nearest(&inputs[0], &queries, candidates, search, monitor)?;
+                return Ok(ranking_outputs(queries.element(), search.k, &rankings));
             }
             Routine::SparseProductTopK { ref a, ref b, k } => {
                 let rows = self.transient(&inputs[2])?;

@@ -1,7 +1,8 @@
 //! Launches scoring (`score.cl`), top-k selection (`select.cl`), and the merge sort (`sort.cl`).
 
 use tensor::backend::{Scored, Search};
-use tensor::{Data, Metric, NO_INDEX, Narrow};
+use tensor::tuning::MAX_BATCH_SCORES;
+use tensor::{Data, Metric, Monitor, NO_INDEX, Narrow};
 
 use super::library::{BuiltFile, Library, arguments, stored_as, uninitialized, wide_loads};
 use crate::backend::loop_bounds;
@@ -11,7 +12,7 @@ use crate::{Array, ElementType, Error, Result};
 /// `COLUMNS` of `score.cl`: the queries of one tile.
 const QUERY_TILE: usize = 64;
 /// `MAX_SORTED` of `order.cl`: the length of the runs that the merge sort starts from.
-const SORTED_RUN: usize = 2048;
+pub(super) const SORTED_RUN: usize = 2048;
 /// `MAX_SELECTED` of `select.cl`. A larger top-k takes a full sort.
 pub const MAX_SELECTED: usize = SORTED_RUN / 2;
 /// `MERGED` of `sort.cl`: the results of one work-item in a merge.
@@ -50,10 +51,21 @@ impl ScoreLists {
 }
 
 /// The rows that are scored. Narrow ones are packed in words.
-struct Rows {
-    array: Array,
-    count: usize,
-    format: Option<Narrow>,
+pub(super) struct Rows {
+    pub array: Array,
+    pub format: Option<Narrow>,
+    /// Without them, all rows are scored.
+    pub candidates: Option<Array>,
+    pub count: usize,
+}
+
+impl Rows {
+    /// A kernel needs some buffer even for a parameter that it does not read.
+    pub fn candidates_or_any(&self) -> Result<Array> {
+        self.candidates
+            .clone()
+            .map_or_else(|| self.array.cast(ElementType::U32), Ok)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -86,43 +98,77 @@ impl Sorted {
 }
 
 impl Library {
-    /// A list of scores for each of the `queries`, which are on the host.
-    pub(super) fn score_queries(
+    /// The ranking for each of the `queries`, which are on the host.
+    pub(super) fn nearest(
         &self,
         matrix: &Data,
         queries: &Data,
         candidates: Option<Array>,
         search: Search,
-    ) -> Result<ScoreLists> {
-        let width = search.width;
-        let query_count = queries.len() / width;
-        let row_count = candidates.as_ref().map_or(matrix.len() / width, Array::len);
-
-        // Tiles pad the queries, and so their scores, for which the budget may have no room.
-        let padded_len =
-            row_count.next_multiple_of(GROUP_SIZE) * query_count.next_multiple_of(QUERY_TILE);
-        let sizes = [matrix.bytes(), padded_len * matrix.element().size()];
-        let is_tiled = query_count >= MIN_TILED_QUERIES && self.can_run(&sizes);
-        let (kernel, queries) = match queries {
-            Data::F32(queries) if is_tiled => {
-                (ScoreKernel::Tiles, to_padded_columns(queries, width))
-            }
-            Data::F64(queries) if is_tiled => {
-                (ScoreKernel::Tiles, to_padded_columns(queries, width))
-            }
-            few => (ScoreKernel::Rows, self.transient(few)?),
-        };
+        monitor: Monitor<'_>,
+    ) -> tensor::Result<Vec<Vec<Scored>>> {
         let rows = Rows {
             array: self.array_of(matrix)?,
-            count: matrix.len() / width,
             format: match matrix {
                 Data::Narrow(rows) => Some(rows.packing.format),
                 _ => None,
             },
+            count: candidates
+                .as_ref()
+                .map_or(matrix.len() / search.width, Array::len),
+            candidates,
         };
-        let lists = self.score(kernel, search.metric, &rows, &queries, candidates, width)?;
+        let mut rankings = self.sift(&rows, queries, search)?;
+        let unanswered =
+            Vec::from_iter((0..rankings.len()).filter(|&query| rankings[query].is_none()));
+        let mut batch_len = (MAX_BATCH_SCORES / rows.count.max(GROUP_SIZE)).max(1);
+        if batch_len > QUERY_TILE {
+            batch_len -= batch_len % QUERY_TILE;
+        }
+        for batch in unanswered.chunks(batch_len) {
+            monitor.check()?;
+            let scores = match queries {
+                Data::F32(queries) => self.score_queries(&rows, queries, batch, search)?,
+                Data::F64(queries) => self.score_queries(&rows, queries, batch, search)?,
+                _ => unreachable!("the queries are floats on the host"),
+            };
+            for (&query, ranking) in batch.iter().zip(self.top_k(scores, search.k)?) {
+                rankings[query] = Some(ranking);
+            }
+        }
+        Ok(rankings.into_iter().flatten().collect())
+    }
+
+    /// A list of scores for each of the `chosen` queries.
+    fn score_queries<T: crate::Element>(
+        &self,
+        rows: &Rows,
+        queries: &[T],
+        chosen: &[usize],
+        search: Search,
+    ) -> Result<ScoreLists> {
+        let width = search.width;
+        let queries = Vec::from_iter(
+            chosen
+                .iter()
+                .map(|query| &queries[query * width..][..width]),
+        );
+
+        // Tiles pad the queries, and so their scores, for which the budget may have no room.
+        let padded_len =
+            rows.count.next_multiple_of(GROUP_SIZE) * queries.len().next_multiple_of(QUERY_TILE);
+        let sizes = [
+            rows.array.len() * rows.array.element_type().size(),
+            padded_len * size_of::<T>(),
+        ];
+        let (kernel, numbers) = if queries.len() >= MIN_TILED_QUERIES && self.can_run(&sizes) {
+            (ScoreKernel::Tiles, to_padded_columns(&queries))
+        } else {
+            (ScoreKernel::Rows, queries.concat().into())
+        };
+        let lists = self.score(kernel, search.metric, rows, &numbers, width)?;
         Ok(ScoreLists {
-            list_count: query_count,
+            list_count: queries.len(),
             ..lists
         })
     }
@@ -134,8 +180,9 @@ impl Library {
             count: matrix.len() / width,
             array: matrix,
             format: None,
+            candidates: None,
         };
-        let lists = self.score(ScoreKernel::Rows, Metric::Dot, &rows, vector, None, width)?;
+        let lists = self.score(ScoreKernel::Rows, Metric::Dot, &rows, vector, width)?;
         Ok(lists.scores)
     }
 
@@ -147,16 +194,7 @@ impl Library {
         width: usize,
         format: Option<Narrow>,
     ) -> Result<BuiltFile> {
-        let metric = match metric {
-            Metric::Cosine => Some("COSINE"),
-            Metric::Euclidean => Some("EUCLIDEAN"),
-            _ => None,
-        };
-        self.file(
-            "score.cl",
-            element,
-            &[metric, wide_loads(&[width]), format.map(stored_as)],
-        )
+        self.file("score.cl", element, &score_macros(metric, width, format))
     }
 
     fn score(
@@ -165,7 +203,6 @@ impl Library {
         metric: Metric,
         rows: &Rows,
         queries: &Array,
-        candidates: Option<Array>,
         width: usize,
     ) -> Result<ScoreLists> {
         let element = queries.element_type();
@@ -173,17 +210,13 @@ impl Library {
         let matrix = &rows.array;
         let block_len = file.group_size;
         let list_count = queries.len() / width;
-        let list_len = candidates.as_ref().map_or(rows.count, Array::len);
+        let list_len = rows.count;
         let block_count = list_count * list_len.div_ceil(block_len);
         let scores = uninitialized(element, block_count * block_len)?;
         let maxima = uninitialized(element, block_count)?;
 
-        let has_candidates = u32::from(candidates.is_some());
-        // A kernel needs some buffer even for a parameter that it does not read.
-        let candidates = match candidates {
-            Some(candidates) => candidates,
-            None => matrix.cast(ElementType::U32)?,
-        };
+        let has_candidates = u32::from(rows.candidates.is_some());
+        let candidates = rows.candidates_or_any()?;
         let arguments = arguments![
             &scores,
             &maxima,
@@ -331,8 +364,22 @@ impl Library {
     }
 }
 
-/// Downloads the pairs that `select_best` wrote.
-fn read_results(found: &Array) -> Result<Vec<Scored>> {
+/// The macros of `metric.cl`, for rows of this width, which may be narrow.
+pub(super) fn score_macros(
+    metric: Metric,
+    width: usize,
+    format: Option<Narrow>,
+) -> [Option<&'static str>; 3] {
+    let metric = match metric {
+        Metric::Cosine => Some("COSINE"),
+        Metric::Euclidean => Some("EUCLIDEAN"),
+        _ => None,
+    };
+    [metric, wide_loads(&[width]), format.map(stored_as)]
+}
+
+/// Downloads pairs of a score's bits and an index.
+pub(super) fn read_results(found: &Array) -> Result<Vec<Scored>> {
     if found.element_type() == ElementType::U32 {
         let words = found.read::<u32>()?;
         let (pairs, _) = words.as_chunks();
@@ -356,12 +403,15 @@ fn read_results(found: &Array) -> Result<Vec<Scored>> {
 }
 
 /// The queries as the columns of a matrix, padded with zeros to whole tiles.
-fn to_padded_columns<T: crate::Element>(queries: &[T], width: usize) -> Array {
-    let column_count = (queries.len() / width).next_multiple_of(QUERY_TILE);
-    let mut matrix = vec![T::zeroed(); width * column_count];
-    for (column, query) in queries.chunks(width).enumerate() {
-        for (row, &number) in query.iter().enumerate() {
-            matrix[row * column_count + column] = number;
+fn to_padded_columns<T: crate::Element>(queries: &[&[T]]) -> Array {
+    let column_count = queries.len().next_multiple_of(QUERY_TILE);
+    let mut matrix = vec![T::zeroed(); queries[0].len() * column_count];
+    // One tile's queries stay in the cache.
+    for (tile, queries) in queries.chunks(QUERY_TILE).enumerate() {
+        for (row, numbers) in matrix.chunks_mut(column_count).enumerate() {
+            for (place, query) in numbers[tile * QUERY_TILE..].iter_mut().zip(queries) {
+                *place = query[row];
+            }
         }
     }
     matrix.into()

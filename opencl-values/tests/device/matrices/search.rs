@@ -1,8 +1,10 @@
 //! Sorting, the top few, and nearest rows.
 
-use atomspace::matrix::{Axis, Matrix, Metric, Nearest};
+use atomspace::Placement;
+use atomspace::matrix::{Axis, Matrix, Metric, Narrow, Nearest};
 
 use super::{Case, entries, numbers, on_each_back_end, ranking};
+use crate::fixture::Fixture;
 
 fn best(scores: impl Iterator<Item = (usize, f64)>, k: usize) -> Vec<(usize, f64)> {
     let mut scores = Vec::from_iter(scores.filter(|it| !it.1.is_nan()));
@@ -239,4 +241,59 @@ fn far_from_the_origin_distances_stay_exact() {
             [1.0; 8]
         );
     });
+}
+
+/// A device with matrix units rules most rows out in `f16`. These rows are nearer to each other than that can tell.
+#[test]
+fn many_queries_get_the_rows_of_full_precision() {
+    const HEIGHT: usize = 17_000;
+    const QUERIES: usize = 100;
+    let mut fixture = Fixture::new();
+    let case = &mut Case::new(&mut fixture, Placement::Device(":".into()), true);
+    for (metric, width, k, step, format) in [
+        (Metric::Cosine, 36, 10, 1, None),
+        (Metric::Dot, 7, 130, 2, None),
+        (Metric::Euclidean, 64, 3, 1, None),
+        (Metric::Dot, 12, 1, 1, Some(Narrow::F16)),
+    ] {
+        // Each cluster is a centre with small whole steps, so its dot products and distances are exact.
+        let centres: Vec<f64> = (0..300 * width)
+            .map(|_| case.random.i32(-250..=250).into())
+            .collect();
+        let near_centres = |case: &mut Case<'_>, count: usize| {
+            let steps = case.whole_numbers(count * width);
+            Vec::from_iter(
+                steps
+                    .iter()
+                    .zip(centres.iter().cycle())
+                    .map(|(step, centre)| centre + step),
+            )
+        };
+        let mut rows = near_centres(case, HEIGHT);
+        let mut queries = near_centres(case, QUERIES);
+        rows[..width].fill(0.0);
+        queries[width..2 * width].fill(0.0);
+        // More copies of one query than its list of survivors holds.
+        for row in rows.chunks_mut(width).skip(HEIGHT / 2) {
+            row.copy_from_slice(&queries[..width]);
+        }
+
+        let atoms = case.atoms(HEIGHT);
+        let mut matrix = case.dense(&rows, width).with_rows(atoms.clone()).unwrap();
+        if let Some(format) = format {
+            matrix = matrix.narrow(&case.context, format).unwrap();
+        }
+        let mut search = Nearest::new(k).metric(metric);
+        if step > 1 {
+            search = search.among(atoms.iter().step_by(step).cloned().collect());
+        }
+        let found = matrix
+            .nearest(&case.context, &case.dense(&queries, width), &search)
+            .unwrap();
+        for (at, query) in queries.chunks(width).enumerate() {
+            let all = rows.chunks(width).enumerate().step_by(step);
+            let all = Vec::from_iter(all.map(|(index, row)| (index, score(metric, row, query))));
+            check(case, metric, &row_of(&found, at), &all, k);
+        }
+    }
 }

@@ -125,6 +125,11 @@ impl Scan {
         score_chunk: impl Fn(Range<usize>, &mut [TopK<T>]) + Sync,
     ) -> Result<Vec<Vec<Scored>>> {
         let empty_lists = || vec![TopK::new(self.k); self.list_count];
+        if self.len <= self.chunk_len {
+            let mut lists = empty_lists();
+            score_chunk(0..self.len, &mut lists);
+            return Ok(lists.into_iter().map(TopK::into_ranking).collect());
+        }
         let chunks = (0..self.len.div_ceil(self.chunk_len)).into_par_iter();
         let lists_of_cores = chunks.try_fold(empty_lists, |mut lists, chunk| -> Result<_> {
             monitor.check()?;
@@ -132,10 +137,8 @@ impl Scan {
             score_chunk(start..self.len.min(start + self.chunk_len), &mut lists);
             Ok(lists)
         });
-        let lists = match lists_of_cores.try_reduce_with(|a, b| Ok(merge(a, b))) {
-            Some(lists) => lists?,
-            None => empty_lists(),
-        };
+        let lists = lists_of_cores.try_reduce_with(|a, b| Ok(merge(a, b)));
+        let lists = lists.expect("there are several chunks")?;
         Ok(lists.into_iter().map(TopK::into_ranking).collect())
     }
 }

@@ -1,11 +1,15 @@
 //! The graph algorithms against their definitions, on random graphs with self-loops, ties and isolated nodes.
 
+mod twins;
+
 use std::collections::BTreeMap;
 
-use atomese_atomspace::matrix::{Axis, Combine, Communities, Matrix, Sample, Walks};
-use atomese_atomspace::types::ConceptNode;
-use atomese_atomspace::{Atom, AtomSpace, Context, Error, Session, WaitError};
+use atomspace::matrix::{Axis, Combine, Communities, Matrix, Sample, Walks};
+use atomspace::types::ConceptNode;
+use atomspace::{Atom, AtomSpace, Context, Error, Placement, Session, WaitError};
 use fastrand::Rng;
+
+use crate::fixture::Fixture;
 
 const NO_EDGE: f64 = f64::INFINITY;
 
@@ -20,7 +24,8 @@ struct Case {
 }
 
 fn case_of(node_count: usize, edges: &[([u32; 2], f64)]) -> Case {
-    let context = Context::new(&Session::new(), AtomSpace::new());
+    let mut context = Context::new(&Session::new(), AtomSpace::new());
+    context.set_placement(Placement::Cpu);
     let names = Vec::from_iter((0..node_count).map(|node| format!("{node:07}")));
     let nodes = Axis::from(context.space().nodes(ConceptNode, &names).unwrap());
     let (pairs, numbers): (Vec<[u32; 2]>, Vec<f64>) = edges.iter().copied().unzip();
@@ -40,9 +45,15 @@ fn case_of(node_count: usize, edges: &[([u32; 2], f64)]) -> Case {
     }
 }
 
-/// Weights are small and whole, from `least` up.
+fn device() -> Placement {
+    atomese_opencl_values::register();
+    Placement::Device(":".into())
+}
+
+/// Weights are small and whole, from `least` up. Every third graph is on the device.
 fn for_random_graphs(least: u8, check: impl Fn(&Case, &mut Rng)) {
-    for seed in 0..150 {
+    let _fixture = Fixture::new();
+    for seed in 0..200 {
         println!("seed {seed}");
         let mut random = Rng::with_seed(seed);
         let node_count = random.u32(0..24);
@@ -58,7 +69,11 @@ fn for_random_graphs(least: u8, check: impl Fn(&Case, &mut Rng)) {
             }
         }
         random.shuffle(&mut edges);
-        check(&case_of(node_count as usize, &edges), &mut random);
+        let mut case = case_of(node_count as usize, &edges);
+        if seed % 3 == 0 {
+            case.context.set_placement(device());
+        }
+        check(&case, &mut random);
     }
 }
 
@@ -558,10 +573,13 @@ fn bad_weights_name_their_edge() {
     let diamond = |first: u32| {
         [[0, 1], [0, 2], [1, 3], [2, 3]].map(|pair| (pair.map(|node| first + node), 1.0))
     };
-    let case = case_of(
+    let mut case = case_of(
         3301,
         &Vec::from_iter((0..3300).step_by(3).flat_map(diamond)),
     );
+    assert!(message(case.matrix.betweenness(&case.context, None)).contains("too many to count"));
+    let _fixture = Fixture::new();
+    case.context.set_placement(device());
     assert!(message(case.matrix.betweenness(&case.context, None)).contains("too many to count"));
 }
 
@@ -569,7 +587,7 @@ fn bad_weights_name_their_edge() {
 fn each_algorithm_reports_progress_and_stops_when_interrupted() {
     let edges = Vec::from_iter((0..9000).map(|node| ([node, (node + 1) % 9000], 2.0)));
     let Case {
-        context,
+        mut context,
         nodes,
         matrix,
         ..
@@ -581,21 +599,25 @@ fn each_algorithm_reports_progress_and_stops_when_interrupted() {
             token.cancel();
         }
     });
-    let algorithms: [&dyn Fn() -> Option<Error>; 8] = [
-        &|| matrix.weighted_distances(&context, &nodes).err(),
-        &|| matrix.strong_components(&context).err(),
-        &|| matrix.core_numbers(&context).err(),
-        &|| matrix.triangles(&context).err(),
-        &|| matrix.communities(&context, &Communities::default()).err(),
-        &|| matrix.betweenness(&context, None).err(),
-        &|| matrix.random_walks(&context, &Walks::new(5)).err(),
-        &|| matrix.product(&context, &matrix).err(),
-    ];
-    for algorithm in algorithms {
-        session.cancel_token().reset();
-        assert_eq!(
-            algorithm().map(|error| error.to_string()),
-            Some(Error::from(WaitError::Interrupted).to_string())
-        );
+    let _fixture = Fixture::new();
+    for placement in [Placement::Cpu, device()] {
+        context.set_placement(placement);
+        let algorithms: [&dyn Fn() -> Option<Error>; 8] = [
+            &|| matrix.weighted_distances(&context, &nodes).err(),
+            &|| matrix.strong_components(&context).err(),
+            &|| matrix.core_numbers(&context).err(),
+            &|| matrix.triangles(&context).err(),
+            &|| matrix.communities(&context, &Communities::default()).err(),
+            &|| matrix.betweenness(&context, None).err(),
+            &|| matrix.random_walks(&context, &Walks::new(5)).err(),
+            &|| matrix.product(&context, &matrix).err(),
+        ];
+        for algorithm in algorithms {
+            session.cancel_token().reset();
+            assert_eq!(
+                algorithm().map(|error| error.to_string()),
+                Some(Error::from(WaitError::Interrupted).to_string())
+            );
+        }
     }
 }
