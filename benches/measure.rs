@@ -4,6 +4,8 @@ use std::env;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use opencl_values::Profile;
+
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// With this set, NVIDIA's driver keeps no builds on disk. The peers may keep theirs.
@@ -39,6 +41,16 @@ pub fn seconds(work: impl FnOnce() -> Result) -> Result<f64> {
 pub fn median(samples: usize, times: u32, mut work: impl FnMut() -> Result) -> Result<f64> {
     let all: Result<Vec<_>> = (0..samples).map(|_| seconds(&mut work)).collect();
     Ok(middle(all?) / f64::from(times))
+}
+
+/// With `--profile`, does `work` once more, and prints what the devices did for it.
+pub fn profile(work: impl FnOnce() -> Result) -> Result {
+    if env::args().any(|argument| argument == "--profile") {
+        Profile::start()?;
+        work()?;
+        eprintln!("{}", Profile::stop()?);
+    }
+    Ok(())
 }
 
 /// The median of each column.

@@ -8,6 +8,7 @@ use std::borrow::{Borrow, Cow};
 
 use crate::matrix::Matrix;
 pub use crate::query::Engine;
+pub use crate::select::column::TableColumn;
 pub use crate::store::{
     ChangeFeed, FrameChanges, FreezeGuard, NodeDictionary, OpenTransaction, TransactionHandle,
     WorkerAccess, WriteGuard, WriteSink, add_implicitly, can_be_rows, promotion_count,
@@ -21,6 +22,11 @@ pub use tensor::Packing;
 /// The unquoted, unbound variables of an atom, in order of first appearance.
 pub fn free_variables(atom: &Atom) -> Vec<Atom> {
     crate::store::scope::free_variables(&[atom])
+}
+
+/// The columns of a table, unless it was made of rows.
+pub fn packed_columns(table: &crate::select::Table) -> Option<&[TableColumn]> {
+    table.packed_columns()
 }
 
 /// Passwords in the URLs of storage nodes.

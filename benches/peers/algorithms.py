@@ -1,6 +1,7 @@
-"""Graph algorithms in igraph, NetworKit and SciPy: `algorithms.py make|time GRAPH FOLDER`.
+"""Graph algorithms in igraph, NetworKit and SciPy: `algorithms.py make|time|parallel GRAPH PATH`.
 
 `make` writes the edges and their lengths. `time` reads them, and also writes igraph's results.
+`parallel` reads a file of `u32` pairs, and times the two algorithms in which NetworKit gains most from many cores.
 """
 
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+import timing
 from timing import library
 
 SOURCES, STEPS = 16, 20
@@ -92,4 +94,18 @@ def measure(graph: str, folder: Path) -> None:
         report("The sparse square", "SciPy", lambda: (matrix @ matrix).sort_indices())
 
 
-{"make": make, "time": measure}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))
+def measure_parallel(_graph: str, file: Path) -> None:
+    kit = library("networkit", "NetworKit")
+    edges = np.fromfile(file, "<u4").reshape(-1, 2).astype(np.int64)
+    count = int(edges.max()) + 1
+    keys = np.minimum(*edges.T) * count + np.maximum(*edges.T)
+    keys.sort()
+    graph = kit.GraphFromCoo(np.divmod(keys[np.diff(keys, prepend=-1) > 0], count), count)
+    for work, algorithm in [
+        ("Core numbers", lambda: kit.centrality.CoreDecomposition(graph)),
+        ("Leiden", lambda: kit.community.ParallelLeiden(graph, iterations=2)),
+    ]:
+        timing.report(work, "NetworKit", [lambda: algorithm().run()], samples=1)
+
+
+{"make": make, "time": measure, "parallel": measure_parallel}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))

@@ -1,4 +1,4 @@
-"""The peers of matrices: `cpu` or `gpu`."""
+"""The peers of matrices: `cpu`, `gpu`, or `many` for a search of many queries."""
 
 import sys
 import warnings
@@ -86,5 +86,17 @@ def on_gpu() -> None:
     timed("dense 4096²", lambda: square @ square, times=5)
 
 
+def search_many() -> None:
+    torch = library("torch", "PyTorch")
+    matrix = torch.nn.functional.normalize(torch.randn(MILLION, 384, device="cuda"))
+    queries = torch.nn.functional.normalize(torch.randn(1024, 384))
+    for name, rows in [("PyTorch, `f16`", matrix.half()), ("PyTorch, `f32`", matrix)]:
+
+        def search() -> object:
+            return [part.cpu() for part in (queries.cuda().to(rows.dtype) @ rows.T).topk(10)]
+
+        report("The exact top 10 for 1,024 queries", name, [search], 5, torch.cuda.synchronize, 9)
+
+
 if __name__ == "__main__":
-    {"cpu": on_cpu, "gpu": on_gpu}[sys.argv[1]]()
+    {"cpu": on_cpu, "gpu": on_gpu, "many": search_many}[sys.argv[1]]()

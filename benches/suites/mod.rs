@@ -55,6 +55,8 @@ pub const SUITES: &[Suite] = &[
     ("gpu-joins", Needs::Gpu, joins::on_gpu),
     ("gpu-rules", Needs::Gpu, rules::on_gpu),
     ("gpu-learning", Needs::Gpu, learning::on_gpu),
+    ("gpu-algorithms", Needs::Gpu, algorithms::on_gpu),
+    ("gpu-search", Needs::Gpu, search::on_gpu),
     ("gpu-matrices", Needs::Gpu, matrices::on_gpu),
     ("gpu-formulas", Needs::Gpu, formulas::on_gpu),
     ("gpu-launches", Needs::Gpu, launches::on_gpu),

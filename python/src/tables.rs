@@ -7,6 +7,7 @@ use std::ffi::CStr;
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use atomese::interchange::to_record_batches;
+use atomspace::internal::packed_columns;
 use atomspace::select::{self, Cell, Select, Table};
 use atomspace::{rules, types};
 use pyo3::IntoPyObjectExt;
@@ -79,11 +80,8 @@ fn from_cell<'py>(
         Cell::Integer(integer) => integer.into_bound_py_any(py),
         Cell::Text(text) => text.into_bound_py_any(py),
         Cell::Bool(bit) => bit.into_bound_py_any(py),
-        Cell::Atom(atom) if keeps_atoms || !atom.is_a(types::Node) => {
-            Atom(atom.clone()).into_bound_py_any(py)
-        }
-        _ if cell.as_number().is_some() => cell.as_number().into_bound_py_any(py),
-        Cell::Atom(node) => node.name().into_bound_py_any(py),
+        Cell::Number(number) => number.into_bound_py_any(py),
+        Cell::Atom(atom) => from_atom(atom, keeps_atoms, py),
         Cell::List(cells) => {
             let items = cells
                 .iter()
@@ -91,6 +89,20 @@ fn from_cell<'py>(
             items.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
         }
         other => convert.call1((Taken(other.to_value()),)),
+    }
+}
+
+fn from_atom<'py>(
+    atom: &atomspace::Atom,
+    keeps_atoms: bool,
+    py: Python<'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    if keeps_atoms || !atom.is_a(types::Node) {
+        return Atom(atom.clone()).into_bound_py_any(py);
+    }
+    match atom.numbers().map(|numbers| &numbers[..]) {
+        Some([number]) => number.into_bound_py_any(py),
+        _ => atom.name().into_bound_py_any(py),
     }
 }
 
@@ -213,12 +225,15 @@ fn table_rows<'py>(
     let table = table(value)?;
     let rows = PyList::empty(py);
     let mut cells = Vec::new();
-    for row in (start..)
-        .take(len)
-        .map_while(|position| table.row(position))
-    {
-        for cell in row {
-            cells.push(from_cell(cell, keeps_atoms, convert)?);
+    let packed = packed_columns(table).unwrap_or_default();
+    for row in start..start.saturating_add(len).min(table.len()) {
+        for column in 0..table.columns().len() {
+            cells.push(
+                match packed.get(column).and_then(|column| column.atom(row)) {
+                    Some(atom) => from_atom(atom, keeps_atoms, py)?,
+                    None => from_cell(&table.cell(row, column), keeps_atoms, convert)?,
+                },
+            );
         }
         rows.append(PyTuple::new(py, cells.drain(..))?)?;
         py.check_signals()?;

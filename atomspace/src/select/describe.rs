@@ -72,7 +72,6 @@ pub fn describe(space: &AtomSpace) -> Result<Table> {
             .map(String::from)
             .into(),
         rows,
-        None,
     ))
 }
 

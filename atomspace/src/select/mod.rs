@@ -22,6 +22,7 @@
 // relations, and its matches into a table. `rules` gives it the relations that are derived.
 
 mod cell;
+pub(crate) mod column;
 mod convert;
 mod describe;
 mod error;

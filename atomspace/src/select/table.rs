@@ -1,9 +1,11 @@
 //! Tables: the results of `select`.
 
+use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::cell::{Cell, Kind};
+use super::column::TableColumn;
 use super::convert::{FromCell, FromCells, read};
 use super::run::RunLog;
 use crate::Context;
@@ -23,17 +25,65 @@ pub(super) type Row = Box<[Cell]>;
 #[derive(Clone)]
 pub struct Table {
     columns: Arc<[String]>,
-    rows: Arc<Vec<Row>>,
-    log: Option<Arc<RunLog>>,
+    body: Arc<Body>,
+}
+
+/// A table is made of rows or of columns. The rows of the latter are made when somebody borrows one.
+struct Body {
+    len: usize,
+    rows: OnceLock<Vec<Row>>,
+    packed: Option<Vec<TableColumn>>,
+    log: Option<RunLog>,
 }
 
 impl Table {
-    pub(super) fn new(columns: Arc<[String]>, rows: Vec<Row>, log: Option<RunLog>) -> Self {
+    pub(super) fn new(columns: Arc<[String]>, rows: Vec<Row>) -> Self {
+        let body = Body {
+            len: rows.len(),
+            rows: rows.into(),
+            packed: None,
+            log: None,
+        };
         Self {
             columns,
-            rows: Arc::new(rows),
-            log: log.map(Arc::new),
+            body: body.into(),
         }
+    }
+
+    pub(crate) fn of_columns(columns: Arc<[String]>, len: usize, packed: Vec<TableColumn>) -> Self {
+        let body = Body {
+            len,
+            rows: OnceLock::new(),
+            packed: Some(packed),
+            log: None,
+        };
+        Self {
+            columns,
+            body: body.into(),
+        }
+    }
+
+    /// Gives a new table its plan.
+    pub(super) fn with_log(mut self, log: RunLog) -> Self {
+        Arc::get_mut(&mut self.body).expect("the table is new").log = Some(log);
+        self
+    }
+
+    pub(crate) fn packed_columns(&self) -> Option<&[TableColumn]> {
+        self.body.packed.as_deref()
+    }
+
+    fn all_rows(&self) -> &[Row] {
+        self.body.rows.get_or_init(|| {
+            let columns = self.packed_columns().unwrap_or_default();
+            let row_at = |row| {
+                columns
+                    .iter()
+                    .map(|column| column.cell(row).into_owned())
+                    .collect()
+            };
+            (0..self.len()).map(row_at).collect()
+        })
     }
 
     /// A table of these rows, each of which must have a cell for each column. It has no plan.
@@ -48,7 +98,7 @@ impl Table {
             });
         }
         let rows = rows.into_iter().map(Row::from).collect();
-        Ok(Self::new(columns.into(), rows, None))
+        Ok(Self::new(columns.into(), rows))
     }
 
     /// The name of each column: a variable's without its `?`, or the text of an expression.
@@ -58,27 +108,55 @@ impl Table {
 
     /// The number of rows.
     pub fn len(&self) -> usize {
-        self.rows.len()
+        self.body.len
     }
 
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        self.len() == 0
     }
 
     /// Each row's cells.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[Cell]> + DoubleEndedIterator {
-        self.rows.iter().map(|row| &**row)
+        self.all_rows().iter().map(|row| &**row)
     }
 
     /// The cells of the row at this position.
     pub fn row(&self, position: usize) -> Option<&[Cell]> {
-        self.rows.get(position).map(|row| &**row)
+        self.all_rows().get(position).map(|row| &**row)
+    }
+
+    /// One cell. On a large result this takes less memory than [`Self::rows`].
+    ///
+    /// # Panics
+    /// If there is no such row or column.
+    #[inline]
+    pub fn cell(&self, row: usize, column: usize) -> Cow<'_, Cell> {
+        assert!(row < self.len(), "the table has no row {row}");
+        match self.packed_columns() {
+            Some(columns) => columns[column].cell(row),
+            None => Cow::Borrowed(&self.all_rows()[row][column]),
+        }
+    }
+
+    /// Calls `read` with each row, and keeps none of them.
+    fn map_rows<T>(&self, mut read: impl FnMut(&[Cell]) -> T) -> impl Iterator<Item = T> {
+        let mut cells = Vec::new();
+        (0..self.len()).map(move |row| match self.body.rows.get() {
+            Some(rows) => read(&rows[row]),
+            None => {
+                cells.clear();
+                cells.extend(
+                    (0..self.columns.len()).map(|column| self.cell(row, column).into_owned()),
+                );
+                read(&cells)
+            }
+        })
     }
 
     /// The rows as tuples, such as `(Atom, u64)`.
     pub fn to_rows<R: FromCells>(&self) -> Result<Vec<R>> {
-        self.rows().map(R::from_cells).collect()
+        self.map_rows(R::from_cells).collect()
     }
 
     /// The cells of the column at this position.
@@ -90,12 +168,14 @@ impl Table {
                 len,
             });
         }
-        self.rows().map(|row| read(&row[position])).collect()
+        (0..self.len())
+            .map(|row| read(&self.cell(row, position)))
+            .collect()
     }
 
     /// How it was found: each step, with its estimated and actual rows, its time and its device.
     pub fn plan(&self) -> Self {
-        match &self.log {
+        match &self.body.log {
             Some(log) => log.to_table(),
             None => RunLog::empty_table(),
         }
@@ -121,7 +201,7 @@ fn shown_text(text: &str, max_width: usize) -> String {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown_rows = &self.rows[..f.precision().unwrap_or(usize::MAX).min(self.len())];
+        let shown_rows = 0..f.precision().unwrap_or(usize::MAX).min(self.len());
         let max_width = if f.precision().is_some() {
             MAX_SHOWN_WIDTH
         } else {
@@ -130,7 +210,7 @@ impl fmt::Display for Table {
 
         let mut lines = vec![String::new(); shown_rows.len() + 2];
         for (position, name) in self.columns.iter().enumerate() {
-            let cells = shown_rows.iter().map(|row| &row[position]);
+            let cells = shown_rows.clone().map(|row| self.cell(row, position));
             let mut texts = vec![shown_text(name, max_width), String::new()];
             texts.extend(
                 cells
@@ -179,7 +259,7 @@ impl ForeignValue for Table {
 
     fn contents(&self, _caller: Option<&mut Context>) -> Result<Value> {
         let row_value = |row: &[Cell]| Value::Link(row.iter().map(Cell::to_value).collect());
-        Ok(Value::Link(self.rows().map(row_value).collect()))
+        Ok(Value::Link(self.map_rows(row_value).collect()))
     }
 
     fn known_len(&self) -> Option<usize> {

@@ -37,8 +37,16 @@ pub enum Wanted<'a> {
 pub fn owners(space: &AtomSpace, key: &Atom) -> Vec<Atom> {
     space.make_owners(key);
     let mut owners = rows::owners(key);
-    owners.retain(|atom| is_seen(space, atom) && is_fact(space, atom));
-    owners.sort_unstable_by_key(Atom::id);
+    // They come in ascending runs, which a stable sort merges.
+    owners.sort_by_key(Atom::id);
+    let is_wanted = |atom: &Atom| is_seen(space, atom) && is_fact(space, atom);
+    if !owners
+        .par_iter()
+        .with_min_len(FACTS_PER_TASK)
+        .all(is_wanted)
+    {
+        owners.retain(is_wanted);
+    }
     owners
 }
 

@@ -1,6 +1,7 @@
 //! Converts the table of a `select` to Arrow's record batches, on all cores.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::builder::{LargeStringBuilder, PrimitiveBuilder};
@@ -11,6 +12,7 @@ use arrow_array::{
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Schema};
+use atomspace::internal::{TableColumn, packed_columns};
 use atomspace::select::{Cell, FromCell, Table};
 use atomspace::{Error, Result, Value, types};
 use rayon::prelude::*;
@@ -36,30 +38,65 @@ enum ColumnType {
 /// A node is its name, and a link its text. Counts are `Int64`, other numbers `Float64`, and vectors
 /// and lists are lists. A column with unlike cells, such as names and numbers, is text.
 pub fn to_record_batches(table: &Table) -> Result<Vec<RecordBatch>> {
-    let starts = Vec::from_iter((0..table.len().max(1)).step_by(BATCH_ROWS));
-    let cells = |start: usize, column: usize| {
-        let rows = start..table.len().min(start + BATCH_ROWS);
-        rows.filter_map(move |row| Some(&table.row(row)?[column]))
-    };
-
-    let mut column_types = Vec::new();
-    for column in 0..table.columns().len() {
-        let of_batch = |&start: &usize| ColumnType::of_all(cells(start, column));
-        let of_batches = starts.par_iter().map(of_batch);
-        column_types.push(of_batches.reduce(|| ColumnType::Null, ColumnType::join));
+    let starts = (0..table.len().max(1)).step_by(BATCH_ROWS);
+    let batches = Vec::from_iter(starts.map(|start| start..table.len().min(start + BATCH_ROWS)));
+    let mut columns = Vec::new();
+    for position in 0..table.columns().len() {
+        let packed =
+            packed_columns(table).and_then(|columns| packed_arrays(&columns[position], &batches));
+        columns.push(packed.map_or_else(|| arrays(table, position, &batches), Ok)?);
     }
 
-    let to_batch = |&start: &usize| {
-        let mut fields = Vec::new();
-        let mut arrays = Vec::new();
-        for (column, name) in table.columns().iter().enumerate() {
-            let array = column_types[column].array(&Vec::from_iter(cells(start, column)))?;
-            fields.push(Field::new(name, array.data_type().clone(), true));
-            arrays.push(array);
-        }
-        RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays).map_err(Error::foreign)
+    let field =
+        |(name, arrays): (_, &Vec<ArrayRef>)| Field::new(name, arrays[0].data_type().clone(), true);
+    let schema = Arc::new(Schema::new(Vec::from_iter(
+        table.columns().iter().zip(&columns).map(field),
+    )));
+    let to_batch = |batch: usize| {
+        let arrays = columns.iter().map(|arrays| Arc::clone(&arrays[batch]));
+        RecordBatch::try_new(Arc::clone(&schema), arrays.collect()).map_err(Error::foreign)
     };
-    starts.par_iter().map(to_batch).collect()
+    (0..batches.len()).map(to_batch).collect()
+}
+
+/// An array for each batch of a column that is numbers or names.
+fn packed_arrays(column: &TableColumn, batches: &[Range<usize>]) -> Option<Vec<ArrayRef>> {
+    let of_batch = |rows: &Range<usize>| -> Option<ArrayRef> {
+        if let TableColumn::Numbers(numbers) = column {
+            return Some(Arc::new(Float64Array::from(numbers[rows.clone()].to_vec())));
+        }
+        let mut names = LargeStringBuilder::with_capacity(rows.len(), 16 * rows.len());
+        for row in rows.clone() {
+            match column.atom(row) {
+                Some(node) if node.is_a(types::Node) && node.numbers().is_none() => {
+                    names.append_value(node.name())
+                }
+                None if column.is_of_atoms() => names.append_null(),
+                _ => return None,
+            }
+        }
+        (!rows.is_empty()).then(|| Arc::new(names.finish()) as ArrayRef)
+    };
+    batches.par_iter().map(of_batch).collect()
+}
+
+/// The same for any column.
+fn arrays(table: &Table, column: usize, batches: &[Range<usize>]) -> Result<Vec<ArrayRef>> {
+    let cells = |rows: &Range<usize>| rows.clone().map(move |row| table.cell(row, column));
+    let type_of = |rows| {
+        cells(rows)
+            .map(|cell| ColumnType::of(&cell))
+            .fold(ColumnType::Null, ColumnType::join)
+    };
+    let column_type = batches
+        .par_iter()
+        .map(type_of)
+        .reduce(|| ColumnType::Null, ColumnType::join);
+    let to_array = |rows| {
+        let cells = Vec::from_iter(cells(rows));
+        column_type.array(&Vec::from_iter(cells.iter().map(Cow::as_ref)))
+    };
+    batches.par_iter().map(to_array).collect()
 }
 
 impl ColumnType {

@@ -35,9 +35,9 @@ enum Element {
 impl Selected {
     pub fn new(table: &Table) -> Self {
         let mut columns = vec![ColumnType::default(); table.columns().len()];
-        for row in table.rows() {
-            for (column, cell) in columns.iter_mut().zip(row) {
-                column.widen(cell);
+        for (position, column) in columns.iter_mut().enumerate() {
+            for row in 0..table.len() {
+                column.widen(&table.cell(row, position));
             }
         }
         Self {
@@ -55,9 +55,10 @@ impl Selected {
     }
 
     pub fn row(&self, index: usize) -> Vec<Value> {
-        let cells = self.table.row(index).unwrap_or_default();
-        let typed = self.columns.iter().zip(cells);
-        typed.map(|(column, cell)| column.value_of(cell)).collect()
+        let columns = self.columns.iter().enumerate();
+        columns
+            .map(|(position, column)| column.value_of(&self.table.cell(index, position)))
+            .collect()
     }
 }
 

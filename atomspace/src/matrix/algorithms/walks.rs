@@ -1,6 +1,7 @@
 //! Random walks, as a table of their nodes.
 
-use rayon::prelude::*;
+use std::sync::Arc;
+
 use relation::MemoryBudget;
 use tensor::algorithms::{self, WalkRule};
 
@@ -9,8 +10,8 @@ use crate::Context;
 use crate::error::{Error, Result};
 use crate::limits::MAX_WALK_STEPS;
 use crate::matrix::{Axis, Matrix, Progress};
+use crate::select::column::TableColumn;
 use crate::select::{Cell, Table};
-use crate::tuning::NUMBERING_CHUNK;
 
 /// Which walks to take. By default: one from each node, without a bias, and with the seed 1.
 #[derive(Clone, Debug)]
@@ -99,19 +100,18 @@ impl Matrix {
         let nodes = Progress::watch(context, OPERATION, rule.steps, |runtime| {
             algorithms::random_walks(runtime, network.graph(), &starts, rule)
         })?;
-        let atoms = &network.nodes[..];
-        let monitor = context.monitor();
-        let row_of = |walk: usize| -> Result<Vec<Cell>> {
-            monitor.check()?;
-            let cell = |&node: &u32| atoms.get(node as usize).map_or(Cell::Missing, Cell::from);
-            Ok(nodes[walk..].iter().step_by(count).map(cell).collect())
+        let atoms = Arc::new(network.nodes);
+        let of_step = |step: usize| TableColumn::Positions {
+            atoms: atoms.clone(),
+            positions: nodes.clone(),
+            start: step * count,
         };
-        let rows = (0..count)
-            .into_par_iter()
-            .with_min_len(NUMBERING_CHUNK / width + 1)
-            .map(row_of);
         let mut columns = vec!["start".to_owned()];
         columns.extend((1..width).map(|step| format!("step{step}")));
-        Table::from_rows(columns, rows.collect::<Result<_>>()?)
+        Ok(Table::of_columns(
+            columns.into(),
+            count,
+            (0..width).map(of_step).collect(),
+        ))
     }
 }

@@ -14,6 +14,7 @@ use relation::{Relation, Variable};
 use super::Run;
 use super::load::{Domain, Loader};
 use super::log::Origin;
+use super::rows::{Column, Rows};
 use crate::catalog::is_fact;
 use crate::error::Result;
 use crate::select::Cell;
@@ -21,6 +22,7 @@ use crate::select::cell::Kind;
 use crate::select::syntax::{Attribute, Comparison, Expr, Property};
 use crate::select::value_index::{ValueRange, Wanted, owners};
 use crate::store::Atom;
+use crate::store::rows::lone_numbers;
 use crate::tuning::FACTS_PER_TASK;
 use crate::types::{self, Type};
 
@@ -49,6 +51,14 @@ impl Run<'_> {
             Property::TypeName => Some(atom.atom_type().short_name().into()),
             Property::IsA(ty) => atom.is_a(ty).then_some(Cell::Missing),
         })
+    }
+
+    /// The attribute of each row, if all are values of one number.
+    pub(super) fn read_numbers(&self, attribute: &Attribute, rows: &Rows) -> Option<Vec<f64>> {
+        match (attribute.property, rows.column(attribute.subject)?) {
+            (Property::Value { key }, Column::Ids(ids)) => lone_numbers(ids, self.atom(key)),
+            _ => None,
+        }
     }
 
     fn read_value(&self, atom: &Atom, key: &Atom) -> Result<Option<Cell>> {

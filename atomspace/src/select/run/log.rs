@@ -64,7 +64,7 @@ pub enum Origin {
 
 impl RunLog {
     pub fn empty_table() -> Table {
-        Table::new(COLUMNS.map(String::from).into(), Vec::new(), None)
+        Table::new(COLUMNS.map(String::from).into(), Vec::new())
     }
 
     pub fn to_table(&self) -> Table {
@@ -118,7 +118,7 @@ impl RunLog {
             }
         }
         rows.push(host_row("all".into(), Some(self.rows), self.time));
-        Table::new(COLUMNS.map(String::from).into(), rows, None)
+        Table::new(COLUMNS.map(String::from).into(), rows)
     }
 
     fn step_row(&self, step: &StepReport) -> Row {

@@ -2,7 +2,7 @@
 //!
 //! `solve` finds a group's matches: `load` makes a relation of each source, the crate `relation`
 //! joins them, and `stages` applies what depends on the matches. Rows then stream through the
-//! remaining attributes and tests, to `aggregate` or to `output`. `derived` loads what rules derive,
+//! remaining attributes and tests, to `aggregate`, `output` or `plain_output`. `derived` loads what rules derive,
 //! `rule` runs the body of a rule, and `tables` serves `row` and `nearest`.
 
 mod aggregate;
@@ -14,6 +14,7 @@ mod load;
 mod log;
 mod output;
 mod paths;
+mod plain_output;
 mod rows;
 mod rule;
 mod solve;
@@ -206,27 +207,18 @@ impl<'a> Run<'a> {
     }
 
     pub fn into_table(self) -> Result<Table> {
-        let mut rows = self.output_rows()?;
-        if self.dictionary.numbers_in.is_some() {
-            // Whether a number shows as an atom must not depend on what else the space has.
-            for cell in rows.iter_mut().flat_map(|row| row.iter_mut()) {
-                if let (Cell::Atom(_), Some(number)) = (&*cell, cell.as_number()) {
-                    *cell = Cell::Number(number);
-                }
-            }
-        }
+        let table = match self.plain_columns()? {
+            Some(table) => table,
+            None => self.sorted_rows()?,
+        };
         let log = RunLog {
             statement: Arc::clone(self.statement),
             rules: self.reader.map(Reader::take_log).unwrap_or_default(),
             entries: self.log.into_inner(),
-            rows: rows.len(),
+            rows: table.len(),
             time: self.start.elapsed(),
         };
-        Ok(Table::new(
-            Arc::clone(&self.statement.output.names),
-            rows,
-            Some(log),
-        ))
+        Ok(table.with_log(log))
     }
 
     fn error(&self, span: &Span, fault: Fault) -> Error {

@@ -4,6 +4,7 @@
 //! has doubled. A row that is no better than the worst of those is not kept at all.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use relation::Top;
@@ -12,9 +13,9 @@ use super::Run;
 use super::aggregate::Groups;
 use super::rows::{Consumer, Rows};
 use crate::error::Result;
-use crate::select::Cell;
 use crate::select::syntax::{Aggregator, Grouping, Output};
 use crate::select::table::Row;
+use crate::select::{Cell, Table};
 use crate::tuning::{MIN_TOP_K_BUFFER, OUTPUT_BLOCK_ROWS};
 
 struct RowBuffer<'a> {
@@ -30,7 +31,7 @@ struct RowBuffer<'a> {
 }
 
 impl Run<'_> {
-    pub(super) fn output_rows(&self) -> Result<Vec<Row>> {
+    pub(super) fn sorted_rows(&self) -> Result<Table> {
         let output = &self.statement.output;
         let mut offset = 0;
         if let Some(expr) = &output.offset {
@@ -75,13 +76,21 @@ impl Run<'_> {
                 *row = row[..output.names.len()].into();
             }
         }
+        if self.dictionary.numbers_in.is_some() {
+            // Whether a number shows as an atom must not depend on what else the space has.
+            for cell in rows.iter_mut().flat_map(|row| row.iter_mut()) {
+                if let (Cell::Atom(_), Some(number)) = (&*cell, cell.as_number()) {
+                    *cell = Cell::Number(number);
+                }
+            }
+        }
         // Whoever has asked for a few rows will read their names next.
         for cell in rows.iter().take(OUTPUT_BLOCK_ROWS).flatten() {
             if let Cell::Atom(atom) = cell {
                 atom.prefetch_name();
             }
         }
-        Ok(rows)
+        Ok(Table::new(Arc::clone(&output.names), rows))
     }
 }
 

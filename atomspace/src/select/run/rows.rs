@@ -20,6 +20,7 @@ pub struct Rows {
 
 pub enum Column {
     Ids(Vec<u32>),
+    Numbers(Vec<f64>),
     Cells(Vec<Cell>),
 }
 
@@ -86,6 +87,7 @@ impl Rows {
             let mut weights = self.weights.iter();
             match column {
                 Column::Ids(ids) => ids.retain(|_| weights.next() != Some(&0)),
+                Column::Numbers(numbers) => numbers.retain(|_| weights.next() != Some(&0)),
                 Column::Cells(cells) => cells.retain(|_| weights.next() != Some(&0)),
             }
         }
@@ -98,6 +100,7 @@ impl Run<'_> {
     pub(super) fn cell(&self, rows: &Rows, row: usize, variable: Variable) -> Cell {
         match rows.column(variable) {
             Some(Column::Ids(ids)) => self.dictionary.decode(ids[row]),
+            Some(Column::Numbers(numbers)) => Cell::Number(numbers[row]),
             Some(Column::Cells(cells)) => cells[row].clone(),
             None => Cell::Missing,
         }
@@ -111,8 +114,10 @@ impl Run<'_> {
     pub(super) fn ids_of_variable(&self, variable: Variable, rows: &Rows) -> Result<Vec<u32>> {
         match rows.column(variable) {
             Some(Column::Ids(ids)) => Ok(ids.clone()),
-            Some(Column::Cells(cells)) => {
-                self.dictionary.encode(cells.iter().cloned(), &self.budget)
+            Some(_) => {
+                let cells =
+                    Vec::from_iter((0..rows.len()).map(|row| self.cell(rows, row, variable)));
+                self.dictionary.encode(cells, &self.budget)
             }
             None => Ok(vec![MISSING; rows.len()]),
         }

@@ -535,6 +535,14 @@ impl<C: Consumer> Sink for Pipeline<'_, C> {
         let run = self.run;
         let mut rows = Rows::new(self.variables, batch);
         for attribute in self.attributes {
+            if let Some(numbers) = run.read_numbers(attribute, &rows) {
+                rows.columns.extend(
+                    attribute
+                        .object
+                        .map(|object| (object, Column::Numbers(numbers))),
+                );
+                continue;
+            }
             let mut cells = Vec::with_capacity(rows.len());
             for row in 0..rows.len() {
                 let mut cell = None;

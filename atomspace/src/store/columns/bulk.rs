@@ -14,10 +14,10 @@ use super::column::{Column, Layout, row_range};
 pub(crate) use super::lent::RowSource;
 use super::lent::{LentMatrix, Reclaim};
 use super::shard::{SHARDS, Shard, lock_shard, shard_index};
-use crate::store::Atom;
 use crate::store::arena::{Flag, prefetch};
-use crate::tuning::COLUMN_SHARDS;
+use crate::store::{Atom, Id};
 pub(crate) use crate::tuning::{CHUNK_ROWS, MAX_ROW_WIDTH};
+use crate::tuning::{COLUMN_RUN, COLUMN_SHARDS};
 use crate::value::Value;
 
 /// A number that columns hold side by side: a float, or a word of a narrow row.
@@ -133,6 +133,23 @@ pub(crate) fn owners(key: &Atom) -> Vec<Atom> {
         }
     }
     owners
+}
+
+/// The value under `key` of each atom that has one of these numbers, if each is one double in a column.
+pub(crate) fn lone_numbers(atoms: &[u32], key: &Atom) -> Option<Vec<f64>> {
+    let mut numbers = Vec::with_capacity(atoms.len());
+    // Neighbours share a shard.
+    for run in atoms.chunk_by(|a, b| *a as usize / COLUMN_RUN == *b as usize / COLUMN_RUN) {
+        let shard = lock_shard(Id::checked(run[0])?);
+        for &number in run {
+            let cell = shard.find(Id::checked(number)?, key)?;
+            let &[float] = shard.columns[cell.column].floats(cell.row)? else {
+                return None;
+            };
+            numbers.push(float);
+        }
+    }
+    Some(numbers)
 }
 
 /// Fills a row of `matrix` for each atom whose value is such a row of a column, and
