@@ -1,4 +1,4 @@
-// Rounds floats to TF32, BF16 or F16, whichever is defined. `tensor/src/cpu/routines/gemm.rs` is its twin.
+// Rounds floats to TF32 or BF16, if one is defined, or else to F16. `tensor/src/cpu/routines/gemm.rs` is its twin.
 #include "real.cl"
 
 // The number's bits in that format. TF32 has those of a float, and the others have 16.

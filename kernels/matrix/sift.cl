@@ -6,8 +6,8 @@
 // query's *bar*, which is the kth best score so far. Only survivors are scored in f32.
 #include "metric.cl"
 #include "order.cl"
-#define STEP 16
-#define SHAPE "m16n8k16.row.col.f32.f16.f16.f32"
+// Here BF16 only says how the rows are stored. Their products are in f16 all the same.
+#undef BF16
 #include "mma.cl"
 
 // The relative error of any sum over a row, in f32 or in the units, which round towards 0.
@@ -34,53 +34,41 @@ inline float4 quad_of(global const Stored *row, bool is_query, uint at, uint wid
 #endif
 }
 
-// Lays out `count` rows or queries in panels, and notes their lengths. One group for each 16 lines, which it reads
-// twice while they are in the cache. A length is NaN if its squares are far from safe.
-kernel IN_GROUPS void pack(global uint4 *panels, global float *lengths, ROWS, uint steps, uint is_query,
+inline float sum_among(float term, uint lanes)
+{
+    UNROLL for (uint gap = 1; gap < lanes; gap *= 2) {
+        float other;
+        asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(term), "r"(gap));
+        term += other;
+    }
+    return term;
+}
+
+// Lays out `count` rows or queries in blocks, and notes their lengths. Sixteen items take a line, which they read twice
+// while it is in the cache. A length is NaN if its squares are far from safe.
+kernel IN_GROUPS void pack(global uint *blocks, global float *lengths, ROWS, uint steps, uint is_query,
                            volatile global uint *has_unsafe_row)
 {
-    local float squares[16][33], scales[16];
-    local uint indices[16];
-    const uint first = get_group_id(0) * 16, warp = ITEM / 32;
-    if (ITEM < 16)
-        indices[ITEM] = index_at(first + ITEM);
-    BARRIER;
-    global const Stored *rows[2];
-    uint widths[2];
-    UNROLL for (uint i = 0; i < 2; i++) {
-        const uint line = LANE / 4 + 8 * i;
-        rows[i] = is_query ? matrix + (size_t)indices[line] * width : row_of(indices[line]);
-        widths[i] = first + line < count ? width : 0;
+    const uint line = get_global_id(0) / 16, first = ITEM % 16 * 4, own_width = line < count ? width : 0;
+    global const Stored *row = is_query ? matrix + (size_t)line * width : row_of(index_at(line));
+    float square = 0;
+    _Pragma("unroll 6") for (uint step = 0; step < steps; step++) {
+        const float4 quad = quad_of(row, is_query, step * 64 + first, own_width);
+        // Only a row of zeros has the sum 0.
+        square += dot(quad, quad) + (any(quad != 0) ? FLT_MIN : 0);
     }
-    float square[2] = {0, 0};
-    UNROLL_BY_3 for (uint step = warp; step < steps; step += 8)
-        UNROLL for (uint i = 0; i < 2; i++) {
-            const float4 quad = quad_of(rows[i], is_query, step * STEP + LANE % 4 * 4, widths[i]);
-            // Only a row of zeros has the sum 0.
-            square[i] += dot(quad, quad) + (any(quad != 0) ? FLT_MIN : 0);
-        }
-    UNROLL for (uint i = 0; i < 2; i++)
-        squares[LANE / 4 + 8 * i][4 * warp + LANE % 4] = square[i];
-    BARRIER;
-    if (ITEM < 16) {
-        float sum = 0;
-        UNROLL for (uint i = 0; i < 32; i++)
-            sum += squares[ITEM][i];
-        const bool is_usual = sum >= 1e-24f && sum <= 1e24f;
-        lengths[first + ITEM] = is_usual || sum == 0 ? sqrt(sum) : NAN;
-        scales[ITEM] = is_usual ? 1 / sqrt(sum) : 0;
-        if (!is_usual && sum != 0 && !is_query)
-            atomic_or(has_unsafe_row, 1);
-    }
-    BARRIER;
-    UNROLL_BY_3 for (uint step = warp; step < steps; step += 8) {
-        uint words[4];
-        UNROLL for (uint i = 0; i < 2; i++) {
-            const float4 quad = quad_of(rows[i], is_query, step * STEP + LANE % 4 * 4, widths[i]) * scales[LANE / 4 + 8 * i];
-            asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(words[i]) : "f"(quad.y), "f"(quad.x));
-            asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(words[2 + i]) : "f"(quad.w), "f"(quad.z));
-        }
-        panels[((size_t)first / 128 * steps + step) * 256 + first % 128 * 2 + LANE] = fragment_of(words, !is_query);
+    square = sum_among(square, 16);
+    const bool is_usual = square >= 1e-24f && square <= 1e24f;
+    if (first == 0)
+        lengths[line] = is_usual || square == 0 ? sqrt(square) : NAN;
+    if (first == 0 && !is_usual && square != 0 && !is_query)
+        atomic_or(has_unsafe_row, 1);
+
+    const float scale = is_usual ? 1 / sqrt(square) : 0;
+    blocks += (size_t)line / 64 * steps * BLOCK_CHUNKS * 4 + word_in_block(line % 64, first / 2);
+    _Pragma("unroll 6") for (uint step = 0; step < steps; step++) {
+        const float4 quad = quad_of(row, is_query, step * 64 + first, own_width) * scale;
+        *(global uint2 *)(blocks + step * BLOCK_CHUNKS * 4) = (uint2)(word_of(quad.x, quad.y), word_of(quad.z, quad.w));
     }
 }
 
@@ -104,38 +92,36 @@ inline float bar_of(float score, float query_length, uint width)
 #endif
 }
 
-// Appends the positions of the survivors among some blocks of 128 rows, to a list of MAX_SORTED for each query. One
-// group for each 256 queries, and each `run` of blocks.
-kernel IN_GROUPS void sift(global uint *survivors, volatile global uint *counts, global const uint4 *queries,
-                           global const uint4 *rows, global const float *restrict query_lengths,
+// Appends the positions of the survivors among some tiles of 128 rows, to a list of MAX_SORTED for each query. One
+// group for each 256 queries, and each `run` of tiles. `a` has the queries, and `b` the rows.
+kernel IN_GROUPS void sift(global uint *survivors, volatile global uint *counts, global const uint4 *a,
+                           global const uint4 *b, global const float *restrict query_lengths,
                            global const float *restrict lengths, global const float *bars, uint count, uint width,
-                           uint steps, uint query_tiles, uint first_block, uint end_block, uint run)
+                           uint steps, uint query_tiles, uint first_tile, uint end_tile, uint run)
 {
-    const uint query_tile = get_group_id(0) % query_tiles;
-    first_block += get_group_id(0) / query_tiles * run;
-    end_block = min(end_block, first_block + run);
-    queries += (size_t)2 * query_tile * steps * 256 + ITEM;
-    rows += (size_t)first_block * steps * 256 + ITEM;
-    const uint first_query = query_tile * 256 + WARP_ROW * 64 + LANE / 4, last_step = (end_block - first_block) * steps - 1;
+    const uint query_tile = get_group_id(0) % query_tiles, gap = steps * BLOCK_CHUNKS;
+    first_tile += get_group_id(0) / query_tiles * run;
+    end_tile = min(end_tile, first_tile + run);
+    a += (size_t)4 * query_tile * gap;
+    b += (size_t)2 * first_tile * gap;
+    const uint a_blocks[4] = {0, gap, 2 * gap, 3 * gap}, b_blocks[2] = {0, gap};
+    const uint step_count = (end_tile - first_tile) * steps;
+    // The copies run on from one tile to the next.
+    uint steps_left = steps;
+#define NEXT_STEP \
+    a += BLOCK_CHUNKS, b += BLOCK_CHUNKS; \
+    if (--steps_left == 0) steps_left = steps, a -= gap, b += gap
 
-    // The copies run on from one block to the next.
-    uint query_step = 0, row_step = 0;
-#define REQUEST_NEXT(stage) { \
-        REQUEST(stage, queries + query_step * 256, queries + (steps + query_step) * 256, rows + (size_t)row_step * 256) \
-        query_step = query_step + 1 < steps ? query_step + 1 : 0; \
-        row_step = min(row_step + 1, last_step); \
-    }
+#define QUERY(i) (query_tile * 256 + PIECE_ROW((i) / 2) + (i) % 2 * 8 + LANE / 4)
     float own_bars[8];
     UNROLL for (uint i = 0; i < 8; i++)
-        own_bars[i] = bars[first_query + 8 * i];
+        own_bars[i] = bars[QUERY(i)];
     START_PIPELINE
-    for (uint block = first_block; block < end_block; block++) {
+    for (uint tile = first_tile; tile < end_tile; tile++) {
         MULTIPLY_STEPS(steps)
-        const uint first = block * 128 + WARP_COLUMN * 64 + LANE % 4 * 2;
         UNROLL for (uint i = 0; i < 8; i++) {
-            const uint query = first_query + 8 * i;
-#define POSITION(j) (first + (j) / 2 * 8 + (j) % 2)
-#define BOUND(j) bound_of(sums[i / 2][j / 2][i % 2 * 2 + j % 2], lengths[POSITION(j)], (0.5f - SUM_ERROR / 2) / query_lengths[query])
+#define POSITION(j) (tile * 128 + PIECE_COLUMN(i / 2) + LANE % 4 * 2 + (j) / 2 * 8 + (j) % 2)
+#define BOUND(j) bound_of(sums[i / 2][j / 2][i % 2 * 2 + j % 2], lengths[POSITION(j)], (0.5f - SUM_ERROR / 2) / query_lengths[QUERY(i)])
             float best = -INFINITY;
             UNROLL for (uint j = 0; j < 16; j++)
                 best = fmax(best, BOUND(j));
@@ -144,14 +130,13 @@ kernel IN_GROUPS void sift(global uint *survivors, volatile global uint *counts,
             uint mask = 0;
             UNROLL for (uint j = 0; j < 16; j++)
                 mask |= (uint)(BOUND(j) >= own_bars[i] && POSITION(j) < count) << j;
-            for (uint slot = atomic_add(counts + query, popcount(mask)); mask && slot < MAX_SORTED; slot++) {
+            for (uint slot = atomic_add(counts + QUERY(i), popcount(mask)); mask && slot < MAX_SORTED; slot++) {
                 const uint j = 31 - clz(mask);
                 mask ^= 1u << j;
-                survivors[(size_t)query * MAX_SORTED + slot] = POSITION(j);
+                survivors[(size_t)QUERY(i) * MAX_SORTED + slot] = POSITION(j);
             }
         }
     }
-    AWAIT_COPIES(0);
 }
 
 // Scores a query's survivors, keeps the k best so far, and sets its bar. One group for each query, and for those that
@@ -190,13 +175,7 @@ kernel IN_GROUPS void keep_best(global uint2 *found, global float *bars, global 
             part = add_term(part, a, b);
             square_part += a * a;
         }
-        float sum = pack_sum(part), square = pack_sum(square_part);
-        UNROLL for (uint gap = 1; gap < 8; gap *= 2) {
-            float other, other_square;
-            asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(sum), "r"(gap));
-            asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other_square) : "f"(square), "r"(gap));
-            sum += other, square += other_square;
-        }
+        const float sum = sum_among(pack_sum(part), 8), square = sum_among(pack_sum(square_part), 8);
         if (ITEM % 8 == 0 && first + ITEM / 8 < len)
             keys[slot] = needs_rescaling(sum, square) ? rescaled(finished(sum, square), row, wanted, 1, width) : finished(sum, square);
     }

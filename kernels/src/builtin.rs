@@ -11,7 +11,8 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
-    "matrix": "dense" "entropy" "graph" "matrix_units" "metric" "mma" "narrow" "order" "pairs" "path" "real" "rows"
+    "matrix": "blocks" "dense" "entropy" "graph" "matrix_units" "metric" "mma" "mma_groups" "mma_warps" "narrow"
+        "order" "pack" "pairs" "path" "real" "rows"
         "score" "segments" "select" "sift" "sort" "sparse" "spgemm" "stored" "tile" "update" "widen";
     "fused": "candidates" "chunk_sum" "convert" "extreme" "group_sum" "power" "random" "reduce_axis" "scan"
         "store" "sum" "sum_single_pass";

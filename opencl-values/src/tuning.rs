@@ -45,9 +45,8 @@ pub(crate) const MAX_PIECE_LEN: usize = 1 << 25;
 
 /// From this many queries on, scoring them in tiles is quicker than one by one.
 pub(crate) const MIN_TILED_QUERIES: usize = 4;
-/// From so many queries and rows on, matrix units sift the rows before any is scored.
+/// From so many queries on, matrix units sift the rows before any is scored.
 pub(crate) const MIN_SIFTED_QUERIES: usize = 96;
-pub(crate) const MIN_SIFTED_ROWS: usize = 1 << 13;
 /// Each round of sifting has seen up to so many times the rows of the one before, and scores about that times k.
 pub(crate) const MAX_SIFTING_GROWTH: usize = 8;
 /// Up to this many indices, counting those before each is the quickest sort.
@@ -72,8 +71,8 @@ pub(crate) const PLAIN_TILE_COSTS: TileCosts = TileCosts {
 };
 pub(crate) const UNIT_TILE_COSTS: TileCosts = TileCosts {
     groups_per_unit: 1,
-    storing: 130,
-    adding: 250,
+    storing: 350,
+    adding: 500,
 };
 /// The levels of a breadth-first search that run before the host looks whether it has ended.
 pub(crate) const BFS_LEVELS_PER_CHECK: usize = 8;
@@ -114,9 +113,6 @@ pub(crate) const BYTES_CLEARED_PER_ROW_ON_CPU: usize = 512;
 /// The chunks of one launch. An interrupt takes effect between two.
 pub(crate) const JOIN_PIECE_CHUNKS_ON_GPU: usize = 1 << 24;
 pub(crate) const JOIN_PIECE_CHUNKS_ON_CPU: usize = 1 << 16;
-/// The rows of one work-item in a pass of the radix sort. Each run has 16 counts to be scanned.
-pub(crate) const SORT_RUN_LEN_ON_GPU: usize = 32;
-pub(crate) const SORT_RUN_LEN_ON_CPU: usize = 256;
 
 // Streams and the dispatcher.
 

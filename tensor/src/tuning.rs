@@ -165,7 +165,7 @@ pub(crate) const MAX_ERRORS: f32 = 6.0;
 pub(crate) const MIN_GPU_QUERIES: usize = 128;
 pub(crate) const MIN_GPU_INSERTIONS: usize = 1 << 14;
 /// The queries that a device searches for, while the CPU scores the results of as many.
-pub(crate) const QUERIES_PER_LAUNCH: usize = 1 << 14;
+pub(crate) const QUERIES_PER_LAUNCH: usize = 3 << 13;
 
 // Buffers.
 

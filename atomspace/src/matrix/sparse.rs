@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use tensor::{Csr, Data, Labels, PermutedCsr, Runtime, Tensor, Vector};
 
+use super::algorithms::WeightCache;
 use super::edge_links::EntryLinks;
 use super::layout::{Layout, Side, check_extent};
 use super::merged::Merged;
@@ -38,6 +39,7 @@ pub(super) struct SparseLayout {
     /// The row of each entry.
     entry_rows: OnceLock<Vector<u32>>,
     inverse_out_degrees: OnceLock<Vector<f64>>,
+    pub last_weights: WeightCache,
 }
 
 /// The atoms of both sides together, which are the nodes of the matrix as a graph.
@@ -83,6 +85,7 @@ impl SparseLayout {
             in_edges: OnceLock::new(),
             entry_rows: OnceLock::new(),
             inverse_out_degrees: OnceLock::new(),
+            last_weights: WeightCache::default(),
         }
     }
 

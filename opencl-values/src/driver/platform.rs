@@ -80,6 +80,9 @@ pub struct DeviceInfo {
     /// Whether products in TF32, `bf16` and `f16` run on matrix units.
     #[serde(skip)]
     pub(crate) has_matrix_units: bool,
+    /// Whether those are Hopper's, with a driver that is known to run `mma_groups.cl`.
+    #[serde(skip)]
+    pub(crate) has_warpgroups: bool,
 }
 
 impl DeviceInfo {
@@ -96,6 +99,16 @@ impl DeviceInfo {
     /// their exact sizes, and are not pooled, so that no such access goes unseen.
     pub(crate) fn checks_bounds(&self) -> bool {
         self.platform == "Oclgrind"
+    }
+
+    /// The local memory that a kernel may use, if it declares so much. Hopper's driver reports 48 KiB, but runs
+    /// whatever its compiler has taken.
+    pub(crate) fn local_memory_for(&self, declared: u64) -> u64 {
+        if self.has_warpgroups {
+            self.local_memory.max(declared)
+        } else {
+            self.local_memory
+        }
     }
 
     pub(crate) fn is_pocl(&self) -> bool {
@@ -177,17 +190,24 @@ fn describe(
         .split_whitespace()
         .map(String::from)
         .collect();
+    let is_nvidia = extensions
+        .iter()
+        .any(|name| name == "cl_nv_device_attribute_query");
+    let generation = is_nvidia
+        .then(|| device.compute_capability_major_nv().ok())
+        .flatten();
+    let driver = device.driver_version()?;
+    let release = driver
+        .split('.')
+        .next()
+        .and_then(|major| major.parse::<u32>().ok());
     Ok(DeviceInfo {
         has_f16: extensions.iter().any(|name| name == "cl_khr_fp16"),
         has_spirv: device
             .il_version()
             .is_ok_and(|versions| versions.contains("SPIR-V")),
-        has_matrix_units: extensions
-            .iter()
-            .any(|name| name == "cl_nv_device_attribute_query")
-            && device
-                .compute_capability_major_nv()
-                .is_ok_and(|major| major >= 8),
+        has_matrix_units: generation >= Some(8),
+        has_warpgroups: generation == Some(9) && release >= Some(580),
         version: device.version()?.trim().into(),
         largest_group: device.max_work_group_size()?,
         constant_memory: device.max_constant_buffer_size()?,
@@ -198,7 +218,7 @@ fn describe(
         platform: platform.trim().into(),
         name: device.name()?.trim().into(),
         kind,
-        driver: device.driver_version()?,
+        driver,
         compute_units: device.max_compute_units()? as usize,
         memory: device.global_mem_size()?,
         largest_buffer: device.max_mem_alloc_size()?,

@@ -139,7 +139,10 @@ fn check_local_memory(kernel: &Kernel, arguments: &[Checked]) -> Result<(), Laun
             needed = needed.saturating_add(*bytes as u64);
         }
     }
-    let available = kernel.device().info().local_memory;
+    let available = kernel
+        .device()
+        .info()
+        .local_memory_for(kernel.compiled.limits.local_memory);
     if needed > available {
         return Err(LaunchError::LocalMemory { needed, available });
     }

@@ -24,6 +24,9 @@ pub const NO_INDEX: u32 = u32::MAX;
 pub enum Routine {
     /// `[a, b]`: the dense product (GEMM).
     MatMul(Product),
+    /// `[matrix]`: what stands for it in products of this precision. A device rounds it, and lays it out for
+    /// its matrix units, once for all of those. Nothing else may read the result.
+    Operand { width: usize, precision: Precision },
     /// `[matrix]`: the transpose of a matrix that is `width` wide.
     Transpose { width: usize },
     /// `[rows]`: narrow rows as floats.
@@ -64,7 +67,8 @@ pub enum Routine {
     /// the *normalizers*: the logarithm of each row's sum of exponentials.
     CrossEntropy { width: usize },
     /// `[logits, targets, normalizers, weights]`: each row's softmax, less 1 at its target, times its weight.
-    CrossEntropyGradient { width: usize },
+    /// Unless the precision is full, the result is a [`Self::Operand`].
+    CrossEntropyGradient { width: usize, precision: Precision },
     /// `[queries, table]` or `[queries, table, candidates]`: the score of each query with each of its
     /// candidates, or with each row (SDDMM).
     PairScores(Pairs),
@@ -89,6 +93,24 @@ pub struct Product {
     pub is_transposed: [bool; 2],
     /// Unless it is full, the inputs are `F32`.
     pub precision: Precision,
+}
+
+impl Product {
+    /// The elements in a row of each input.
+    pub fn stored_widths(self) -> [usize; 2] {
+        [
+            if self.is_transposed[0] {
+                self.height
+            } else {
+                self.inner
+            },
+            if self.is_transposed[1] {
+                self.inner
+            } else {
+                self.width
+            },
+        ]
+    }
 }
 
 /// What the operands of a product are rounded to. Their products are summed in `f32`.
@@ -227,6 +249,7 @@ impl Routine {
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::MatMul(_) => "dense product (GEMM)",
+            Self::Operand { .. } => "rounding for a product",
             Self::Transpose { .. } => "transpose",
             Self::Widen => "widening",
             Self::TakeRows { .. } => "row lookup",

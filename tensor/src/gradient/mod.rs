@@ -94,6 +94,7 @@ impl Watcher {
                     .or_default()
                     .add(adjoint.clone().into());
             }
+            let adjoint = rules::prepared(node, adjoint);
             let mut given = Vec::new();
             if let Op::Alias(Alias::Custom(number)) = node.op {
                 given = custom(number, adjoint.spread(node.len))?;

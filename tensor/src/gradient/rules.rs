@@ -182,6 +182,7 @@ fn share_of_routine(
     };
     let dense = match *routine {
         Routine::MatMul(product) => share_of_product(product, &operands, position, adjoint)?,
+        Routine::Operand { .. } => adjoint,
         Routine::Transpose { width } => rows_of(adjoint, node.len / width)?.transpose()?,
         Routine::TakeRows { .. } => {
             return Ok(Share::Rows(RowGradient {
@@ -237,7 +238,12 @@ fn share_of_routine(
                 node.len,
                 [Term::of(node).tensor()],
             );
-            logits.cross_entropy_gradient(operands[1].clone(), normalizers, adjoint)
+            logits.cross_entropy_gradient(
+                operands[1].clone(),
+                normalizers,
+                adjoint,
+                Precision::Full,
+            )
         }
         Routine::PairScores(pairs) => {
             Tensor::pair_gradient(pairs, &operands, adjoint, position == 1)
@@ -249,6 +255,30 @@ fn share_of_routine(
         }
     };
     Ok(Term::from(dense).into())
+}
+
+/// Gradients are often too small for `f16`. TF32 has as many digits.
+fn backward_precision(product: Product) -> Precision {
+    match product.precision {
+        Precision::F16 => Precision::Tf32,
+        other => other,
+    }
+}
+
+/// A node's adjoint, with the work done that the shares of all its operands need.
+pub(super) fn prepared(node: &Node, adjoint: Term) -> Term {
+    match &node.op {
+        Op::Call(call) => match call.routine {
+            Routine::MatMul(product) => {
+                let adjoint = adjoint.spread(node.len);
+                adjoint
+                    .into_operand(product.width, backward_precision(product))
+                    .into()
+            }
+            _ => adjoint,
+        },
+        _ => adjoint,
+    }
 }
 
 fn share_of_product(
@@ -264,11 +294,7 @@ fn share_of_product(
         is_transposed,
         ..
     } = product;
-    // Gradients are often too small for `f16`. TF32 has as many digits.
-    let precision = match product.precision {
-        Precision::F16 => Precision::Tf32,
-        other => other,
-    };
+    let precision = backward_precision(product);
     let other_side = 1 - side;
     let [rows, columns] = [[height, inner], [inner, width]][other_side];
     let other = operands[other_side].clone();

@@ -2,7 +2,7 @@
 
 use super::linear_algebra::{CallBuilder, Dimensions, check_indices, common_floats, mismatch};
 use super::{Tensor, repeat};
-use crate::backend::{Pairing, Pairs, Routine};
+use crate::backend::{Pairing, Pairs, Precision, Routine};
 use crate::buffer::Element;
 use crate::error::{Result, ShapeError};
 use crate::tuning::WORK_PER_EXPONENTIAL;
@@ -36,10 +36,12 @@ impl Tensor {
         targets: Self,
         normalizers: Self,
         weights: Self,
+        precision: Precision,
     ) -> Self {
         let call = CallBuilder {
             routine: Routine::CrossEntropyGradient {
                 width: self.len() / targets.len(),
+                precision,
             },
             element: self.element(),
             len: self.len(),

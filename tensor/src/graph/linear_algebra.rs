@@ -181,6 +181,17 @@ impl Tensor {
             product.width = std::mem::replace(&mut product.height, 1);
             product.is_transposed[0] = false;
         }
+        let [a, b] = operands;
+        let [a_width, b_width] = product.stored_widths();
+        let format = if product.width > 1 {
+            precision
+        } else {
+            Precision::Full
+        };
+        let operands = [
+            a.into_operand(a_width, format),
+            b.into_operand(b_width, format),
+        ];
         let call = CallBuilder {
             routine: Routine::MatMul(product),
             element: operands[0].element(),
@@ -189,6 +200,58 @@ impl Tensor {
             extra_bytes: 0,
         };
         right.shape_rows(call.build(operands), left.height)
+    }
+
+    /// This matrix as products of a precision take it. Several of them can share a [`Routine::Operand`].
+    pub(crate) fn into_operand(self, width: usize, precision: Precision) -> Self {
+        // The units read TF32 in only one orientation, so each product lays that out for itself.
+        let is_shared = matches!(precision, Precision::Bf16 | Precision::F16)
+            && width > 1
+            && self.len() > width;
+        let precision = if is_shared {
+            precision
+        } else {
+            Precision::Full
+        };
+        let mut matrix = self.clone();
+        if let Some(node) = self.node()
+            && let Op::Call(call) = &node.op
+        {
+            let operand = |position: usize| Self::from_node(Arc::clone(&node.operands[position]));
+            match call.routine {
+                Routine::Operand {
+                    width: own_width,
+                    precision: own,
+                }
+                | Routine::CrossEntropyGradient {
+                    width: own_width,
+                    precision: own,
+                } if own_width == width && own == precision => return self,
+                Routine::Operand { .. } => matrix = operand(0),
+                // This is rounded as it is computed, and never stored in full.
+                Routine::CrossEntropyGradient {
+                    width: own_width, ..
+                } => {
+                    let is_fused = own_width == width;
+                    let own = if is_fused { precision } else { Precision::Full };
+                    matrix =
+                        operand(0).cross_entropy_gradient(operand(1), operand(2), operand(3), own);
+                    if is_fused {
+                        return matrix;
+                    }
+                }
+                _ => {}
+            }
+        }
+        if !is_shared {
+            return matrix;
+        }
+        CallBuilder::moving(
+            Routine::Operand { width, precision },
+            Element::F32,
+            matrix.len(),
+        )
+        .build([matrix])
     }
 
     /// The matrix whose transpose this is, if it is one of `height` rows. Products read that instead.

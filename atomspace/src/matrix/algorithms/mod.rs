@@ -7,9 +7,10 @@ mod walks;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use tensor::algorithms::SparseGraph;
-use tensor::{Csr, Vector};
+use tensor::{Csr, Data, Vector};
 
 pub use self::communities::Communities;
 pub use self::paths::Sample;
@@ -60,6 +61,47 @@ impl Entries {
     }
 }
 
+/// The weights that the last algorithm made of a graph's entries. The next need not check and sort them
+/// again, and a device keeps its copy.
+#[derive(Default)]
+pub(super) struct WeightCache {
+    last: Mutex<Option<KnownWeights>>,
+}
+
+#[derive(Clone)]
+struct KnownWeights {
+    /// It is kept, so that its address stays its own.
+    data: Data,
+    entries: Entries,
+    weights: Option<Vector<f64>>,
+}
+
+impl WeightCache {
+    fn get(
+        &self,
+        data: &Data,
+        entries: Entries,
+        make: impl FnOnce() -> Result<Option<Vector<f64>>>,
+    ) -> Result<Option<Vector<f64>>> {
+        if entries == Entries::Ignored {
+            return Ok(None);
+        }
+        let last = self.last.lock().clone();
+        if let Some(known) =
+            last.filter(|known| known.data.address() == data.address() && known.entries == entries)
+        {
+            return Ok(known.weights);
+        }
+        let weights = make()?;
+        *self.last.lock() = Some(KnownWeights {
+            data: data.clone(),
+            entries,
+            weights: weights.clone(),
+        });
+        Ok(weights)
+    }
+}
+
 impl Network {
     /// The graph along its edges, with `more` atoms among its nodes.
     fn new(
@@ -70,21 +112,25 @@ impl Network {
         more: &[Atom],
     ) -> Result<Self> {
         let given = matrix.operand().expect_sparse(operation)?;
-        let mut weights = checked_weights(context, matrix, operation, entries)?;
         let sparse = given.with_nodes(more)?;
-        let mut csr = &sparse.csr;
-        if !sparse.is_undirected {
-            let edges = sparse.out_edges()?;
-            csr = &edges.csr;
-            weights = weights.map(|weights| {
-                let sources = edges.permutation.par_iter().with_min_len(NUMBERING_CHUNK);
-                let weights = &weights[..];
+        let edges = (!sparse.is_undirected)
+            .then(|| sparse.out_edges())
+            .transpose()?;
+        let csr = edges.map_or(&sparse.csr, |edges| &edges.csr);
+        let weights = sparse.last_weights.get(&matrix.data, entries, || {
+            let weights = checked_weights(context, matrix, operation, entries)?;
+            let (Some(weights), Some(edges)) = (&weights, edges) else {
+                return Ok(weights);
+            };
+            let sources = edges.permutation.par_iter().with_min_len(NUMBERING_CHUNK);
+            let weights = &weights[..];
+            Ok(Some(
                 sources
                     .map(|&entry| weights[entry as usize])
                     .collect::<Vec<_>>()
-                    .into()
-            });
-        }
+                    .into(),
+            ))
+        })?;
         context.check_interrupt()?;
         Ok(Self {
             nodes: sparse.nodes()?.atoms.clone(),
@@ -136,9 +182,6 @@ fn checked_weights(
 ) -> Result<Option<Vector<f64>>> {
     let sparse = matrix.operand().expect_sparse(operation)?;
     let are_lengths = matches!(entries, Entries::Lengths | Entries::PositiveLengths);
-    if entries == Entries::Ignored {
-        return Ok(None);
-    }
     if are_lengths && sparse.has_parallel_edges {
         return Err(MatrixError::ParallelEdges { operation }.into());
     }

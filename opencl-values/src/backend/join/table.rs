@@ -13,13 +13,15 @@ use crate::ElementType::{U32, U64};
 use crate::array::{attach_upload, uploaded_buffer};
 use crate::backend::programs::{input, output, scalar};
 use crate::device::{Buffer, Operand, is_interrupted};
-use crate::tuning::{GROUP_SIZE, SORT_RUN_LEN_ON_CPU, SORT_RUN_LEN_ON_GPU};
-use crate::{DeviceKind, Error, Result};
+use crate::tuning::GROUPS_IN_ONE_WAVE;
+use crate::{Error, Result};
 
 const ID_BYTES: usize = size_of::<u32>();
 const WEIGHT_BYTES: usize = size_of::<u64>();
 /// The kernels' `RADIX` is 2 to the power of this.
 const DIGIT_BITS: usize = 4;
+/// Their `RUN`: the rows of one work-item.
+const RUN_LEN: usize = 8;
 
 /// One row or more.
 pub struct Table {
@@ -157,7 +159,10 @@ impl Launcher {
     fn sort(&self, mut table: Table, keys: &[SortKey]) -> Result<Table> {
         let masks = Buffer::new(self.device, keys.len() * ID_BYTES)?;
         masks.fill(U32.encode(0_u32.into())?)?;
-        let items = table.len.div_ceil(self.run_len()).min(64 * GROUP_SIZE);
+        let items = table
+            .len
+            .div_ceil(RUN_LEN)
+            .min(GROUPS_IN_ONE_WAVE * self.group_size());
         for (slot, &key) in keys.iter().enumerate() {
             let mut operands = table.key_operands(key);
             operands.extend([scalar(U32, slot), output(&masks)]);
@@ -177,32 +182,22 @@ impl Launcher {
         Ok(table)
     }
 
-    fn run_len(&self) -> usize {
-        match self.device.info().kind {
-            DeviceKind::Cpu => SORT_RUN_LEN_ON_CPU,
-            _ => SORT_RUN_LEN_ON_GPU,
-        }
-    }
-
     fn sort_by_digit(&self, table: &Table, key: SortKey, shift: u32, sorted: &Table) -> Result<()> {
         if is_interrupted() {
             return Err(Error::Interrupted);
         }
-        let runs = table.len.div_ceil(self.run_len());
+        let runs = table.len.div_ceil(RUN_LEN);
+        let tiles = runs.div_ceil(self.group_size());
         let digit_operands = || {
             let mut operands = table.key_operands(key);
-            operands.extend([
-                scalar(U32, shift),
-                scalar(U32, self.run_len()),
-                scalar(U32, runs),
-            ]);
+            operands.push(scalar(U32, shift));
             operands
         };
-        let offsets = self.counts((runs << DIGIT_BITS) + 1)?;
+        let offsets = self.counts((tiles << DIGIT_BITS) + 1)?;
         let mut operands = digit_operands();
         operands.push(output(&offsets));
         self.run("count_digits", runs, operands)?;
-        self.start_scan(&offsets, runs << DIGIT_BITS)?;
+        self.start_scan(&offsets, tiles << DIGIT_BITS)?;
 
         let mut operands = digit_operands();
         operands.extend([

@@ -4,10 +4,11 @@
 //! parts are added in order.
 
 use tensor::backend::Product;
-use tensor::{Metric, Precision};
+use tensor::{Data, Metric, Precision};
 
+use super::blocks::{Blocks, UNIT_GROUP_SIZE, block_columns};
 use super::library::{BuiltFile, Library, arguments, uninitialized};
-use crate::backend::loop_bounds;
+use crate::backend::{loop_bounds, storage_type};
 use crate::tuning::{
     MAX_PRODUCT_PARTS, MIN_PART_TERMS, PLAIN_TILE_COSTS, TileCosts, UNIT_TILE_COSTS,
 };
@@ -15,22 +16,21 @@ use crate::{Array, ElementType, Result};
 
 /// The columns of a tile in both files.
 const TILE_COLUMNS: usize = 128;
-/// The work-items that `matrix_units.cl` is written for, and the rows of its tile.
-pub(super) const UNIT_GROUP_SIZE: usize = 256;
-/// The lines of one of its panels.
-pub(super) const PANEL_LINES: usize = 128;
 /// A part is a multiple of so many terms, which suits the steps of both files.
-const PART_ALIGNMENT: usize = 32;
+const PART_ALIGNMENT: usize = 64;
 
 /// The programs of one product.
 enum Files {
     /// A product with a vector is the scoring of one query.
     Scoring,
     Plain(BuiltFile),
-    Units(BuiltFile),
+    Units {
+        pack: BuiltFile,
+        multiply: BuiltFile,
+    },
 }
 
-fn format_macro(precision: Precision) -> Option<&'static str> {
+pub(super) fn format_macro(precision: Precision) -> Option<&'static str> {
     match precision {
         Precision::Tf32 => Some("TF32"),
         Precision::Bf16 => Some("BF16"),
@@ -56,26 +56,27 @@ impl Library {
 
     fn gemm_files(&self, product: Product, element: ElementType) -> Result<Files> {
         let Product {
-            height,
-            inner,
             width,
             is_transposed,
             precision,
+            ..
         } = product;
         if width == 1 {
             return Ok(Files::Scoring);
         }
-        if precision != Precision::Full && self.device.info().has_matrix_units {
-            // A driver that refuses the PTX still has the portable twin.
-            let file = self.file("matrix_units.cl", element, &[format_macro(precision)]);
-            if let Ok(file) = file
-                && file.group_size == UNIT_GROUP_SIZE
-            {
-                return Ok(Files::Units(file));
-            }
+        // The units read TF32 only from blocks whose rows are lines.
+        let can_cross = precision != Precision::Tf32;
+        let macros = [
+            format_macro(precision),
+            (can_cross && is_transposed[0]).then_some("A_ACROSS"),
+            (can_cross && !is_transposed[1]).then_some("B_ACROSS"),
+        ];
+        if let Some(pack) = self.pack_file(precision)
+            && let Some(multiply) = self.unit_file("matrix_units.cl", &macros)
+        {
+            return Ok(Files::Units { pack, multiply });
         }
-        let a_row = if is_transposed[0] { height } else { inner };
-        let b_row = if is_transposed[1] { inner } else { width };
+        let [a_row, b_row] = product.stored_widths();
         let macros = [
             is_transposed[0].then_some("A_TRANSPOSED"),
             is_transposed[1].then_some("B_TRANSPOSED"),
@@ -87,7 +88,7 @@ impl Library {
         self.file("dense.cl", element, &macros).map(Files::Plain)
     }
 
-    pub(super) fn gemm(&self, a: Array, b: Array, product: Product) -> Result<Array> {
+    pub(super) fn gemm(&self, [a, b]: [&Data; 2], product: Product) -> Result<Array> {
         let Product {
             height,
             inner,
@@ -96,14 +97,16 @@ impl Library {
             ..
         } = product;
         loop_bounds::check(self.device, "dense.cl", loop_bounds::gemm(inner))?;
-        let element = a.element_type();
+        let element = storage_type(a.element());
         let file = match self.gemm_files(product, element)? {
-            Files::Units(file) => return self.gemm_on_units(&file, &a, &b, product),
+            Files::Units { pack, multiply } => {
+                return self.gemm_on_units(&pack, &multiply, [a, b], product);
+            }
             Files::Plain(file) => Some(file),
             Files::Scoring => None,
         };
-        let a = self.rounded(a, precision)?;
-        let b = self.rounded(b, precision)?;
+        let a = self.rounded(self.array_of(a)?, precision)?;
+        let b = self.rounded(self.array_of(b)?, precision)?;
         let Some(file) = file else {
             let scores = self.dot_each_row(a, &b)?;
             return Ok(Array::in_buffer(
@@ -136,9 +139,9 @@ impl Library {
 
     fn gemm_on_units(
         &self,
+        pack: &BuiltFile,
         file: &BuiltFile,
-        a: &Array,
-        b: &Array,
+        inputs: [&Data; 2],
         product: Product,
     ) -> Result<Array> {
         let Product {
@@ -148,30 +151,30 @@ impl Library {
             is_transposed,
             precision,
         } = product;
-        let step_len = if precision == Precision::Tf32 { 8 } else { 16 };
-        let steps = inner.next_multiple_of(PART_ALIGNMENT) / step_len;
-        let pack = |numbers: &Array, side: usize| -> Result<Array> {
-            let lines = [height, width][side];
-            let tile_lines = [UNIT_GROUP_SIZE, TILE_COLUMNS][side];
-            let panel_count = lines.next_multiple_of(tile_lines) / PANEL_LINES * steps;
-            let panels = uninitialized(ElementType::U32, 4 * UNIT_GROUP_SIZE * panel_count)?;
-            let is_along = is_transposed[side] == (side == 1);
-            let [line_stride, term_stride] = if is_along { [inner, 1] } else { [1, lines] };
-            let arguments = arguments![
-                &panels,
-                numbers,
-                lines,
-                inner,
-                line_stride,
-                term_stride,
-                steps,
-                side
-            ];
-            file.run_groups("pack", panel_count, arguments)?;
-            Ok(panels)
+        let step_len = block_columns(precision);
+        let steps = inner.div_ceil(step_len);
+        let blocks_of = |side: usize| -> Result<Array> {
+            if let Some(blocks) = Blocks::of_data(inputs[side]) {
+                return Ok(blocks.words.clone());
+            }
+            let must_turn = precision == Precision::Tf32 && is_transposed[side] == (side == 0);
+            let row_len = if must_turn {
+                inner
+            } else {
+                product.stored_widths()[side]
+            };
+            Ok(self
+                .pack(
+                    pack,
+                    self.array_of(inputs[side])?,
+                    row_len,
+                    precision,
+                    must_turn,
+                )?
+                .words)
         };
-        let a = pack(a, 0)?;
-        let b = pack(b, 1)?;
+        let a = blocks_of(0)?;
+        let b = blocks_of(1)?;
 
         let tiles = height.div_ceil(UNIT_GROUP_SIZE) * width.div_ceil(TILE_COLUMNS);
         let part_len = self.part_len(tiles, inner, &UNIT_TILE_COSTS);

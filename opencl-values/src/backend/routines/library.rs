@@ -6,6 +6,7 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 use tensor::{Data, Element, Narrow, Vector};
 
+use super::blocks::Blocks;
 use crate::array::uploaded_buffer;
 use crate::backend::{DeviceVector, max_buffer_bytes};
 use crate::tuning::GROUP_SIZE;
@@ -100,6 +101,7 @@ impl Library {
         let general = [
             variant.is_f64.then_some("DOUBLES"),
             info.is_nvidia().then_some("ON_NVIDIA"),
+            info.has_warpgroups.then_some("WARPGROUPS"),
             (info.kind == DeviceKind::Cpu).then_some("ON_CPU"),
         ];
         let mut options = BuildOptions::default();
@@ -131,7 +133,8 @@ impl Library {
             let options = options.clone().define("GROUP", group_size);
             let program = Program::from_source_with(self.device, file, &source, &options)?;
             for kernel in program.kernels() {
-                if kernel.compiled.limits.local_memory > info.local_memory {
+                let declared = kernel.compiled.limits.local_memory;
+                if declared > info.local_memory_for(declared) {
                     limit = limit.min(group_size / 2);
                 }
                 limit = limit.min(kernel.largest_group());
@@ -163,6 +166,9 @@ impl Library {
             Data::Narrow(rows) => self.uploaded(&rows.words),
             Data::Bool(_) => unreachable!("routines take floats and indices"),
             Data::Device(_) => {
+                if let Some(blocks) = Blocks::of_data(data) {
+                    return Ok(blocks.unpacked()?.into());
+                }
                 let vector = DeviceVector::of_data(data).expect("this device holds the input");
                 let element = vector.element_type();
                 let buffer = vector

@@ -1,5 +1,6 @@
 //! A device's version of each [`Routine`]: which kernels of `kernels/matrix` run, and on what grid.
 
+mod blocks;
 mod gemm;
 mod graphs;
 mod learning;
@@ -35,6 +36,10 @@ impl Library {
             } => self.sparse_file(element, Some(width), aggregate)?,
             // Its program depends on the format of its input.
             Routine::Widen => return Ok(()),
+            Routine::Operand { precision, .. } => {
+                self.pack_file(precision);
+                return Ok(());
+            }
             Routine::Sort => build("sort.cl")?,
             Routine::TopK { .. } => build("select.cl")?,
             Routine::Nearest(search) => {
@@ -70,7 +75,15 @@ impl Library {
         let array = |input: usize| self.array_of(&inputs[input]);
         let four_arrays = || -> Result<_> { Ok([array(0)?, array(1)?, array(2)?, array(3)?]) };
         let result = match *routine {
-            Routine::MatMul(product) => self.gemm(array(0)?, array(1)?, product)?,
+            Routine::MatMul(product) => self.gemm([&inputs[0], &inputs[1]], product)?,
+            Routine::Operand { width, precision } => {
+                return Ok(smallvec![match self.pack_file(precision) {
+                    Some(file) => self
+                        .pack(&file, array(0)?, width, precision, false)?
+                        .into_data(),
+                    None => inputs.remove(0),
+                }]);
+            }
             Routine::Transpose { width } => self.transpose(array(0)?, width)?,
             Routine::Widen => self.widen(&inputs[0], None)?,
             Routine::TakeRows { .. } if matches!(inputs[0], Data::Narrow(_)) => {
@@ -138,7 +151,13 @@ impl Library {
                     .map(|array| self.output(array))
                     .collect());
             }
-            Routine::CrossEntropyGradient { width } => {
+            Routine::CrossEntropyGradient { width, precision } => {
+                if let Some(file) = self.pack_file(precision) {
+                    return Ok(smallvec![
+                        self.pack_gradient(&file, four_arrays()?, width, precision)?
+                            .into_data()
+                    ]);
+                }
                 self.cross_entropy_gradient(four_arrays()?, width)?
             }
             Routine::PairScores(pairs) => {

@@ -3,17 +3,18 @@
 use tensor::backend::{Scored, Search};
 use tensor::{Data, NO_INDEX};
 
-use super::gemm::{PANEL_LINES, UNIT_GROUP_SIZE};
-use super::library::{BuiltFile, Library, arguments, uninitialized};
+use super::blocks::UNIT_GROUP_SIZE;
+use super::library::{Library, arguments, uninitialized};
 use super::search::{Rows, SORTED_RUN, read_results, score_macros};
 use crate::ElementType::{F32, U32};
-use crate::tuning::{MAX_SIFTING_GROWTH, MIN_SIFTED_QUERIES, MIN_SIFTED_ROWS};
+use crate::tuning::{MAX_SIFTING_GROWTH, MIN_SIFTED_QUERIES};
 use crate::{Array, Result};
 
-/// `STEP` of `sift.cl`.
-const STEP_LEN: usize = 16;
-/// The lines that one group of `pack` takes.
-const FRAGMENT_LINES: usize = 16;
+/// The terms of a step, and the rows of a tile.
+const STEP_LEN: usize = 64;
+const TILE_ROWS: usize = 128;
+/// The work-items of `pack` for each line.
+const ITEMS_PER_LINE: usize = 16;
 /// The survivors of a round should fill half of their list at most.
 const MAX_SIFTED_RESULTS: usize = SORTED_RUN / 4;
 /// With longer rows, the bound on the error is so wide that too many survive.
@@ -21,7 +22,7 @@ const MAX_SIFTED_WIDTH: usize = 1 << 13;
 
 /// Rows or queries, of length 1 and rounded.
 struct Packed {
-    panels: Array,
+    blocks: Array,
     lengths: Array,
 }
 
@@ -40,21 +41,6 @@ fn golden_stride(count: usize) -> usize {
 }
 
 impl Library {
-    /// `sift.cl`, if the device has matrix units and its driver takes the PTX.
-    pub(super) fn sift_file(
-        &self,
-        search: Search,
-        format: Option<tensor::Narrow>,
-    ) -> Option<BuiltFile> {
-        let macros = score_macros(search.metric, search.width, format);
-        let file = self
-            .device
-            .info()
-            .has_matrix_units
-            .then(|| self.file("sift.cl", F32, &macros))?;
-        file.ok().filter(|file| file.group_size == UNIT_GROUP_SIZE)
-    }
-
     /// The ranking for each query, or `None` where it needs the plain search: if too many rows are nearly as
     /// good as its best, or if some numbers are extreme.
     pub(super) fn sift(
@@ -65,22 +51,23 @@ impl Library {
     ) -> Result<Vec<Option<Vec<Scored>>>> {
         let Search { width, k, .. } = search;
         let query_count = queries.len() / width;
-        let steps = width.next_multiple_of(2 * STEP_LEN) / STEP_LEN;
-        let padded_rows = rows.count.next_multiple_of(PANEL_LINES);
+        let steps = width.div_ceil(STEP_LEN);
+        let padded_rows = rows.count.next_multiple_of(TILE_ROWS);
         let padded_queries = query_count.next_multiple_of(UNIT_GROUP_SIZE);
-        let panel_words = |lines: usize| lines * steps * STEP_LEN / 2;
+        let block_words = |lines: usize| lines * steps * STEP_LEN / 2;
         let words = [
             rows.array.len(),
-            panel_words(padded_rows),
+            block_words(padded_rows),
             padded_queries * SORTED_RUN,
         ];
         let pays = query_count >= MIN_SIFTED_QUERIES
-            && rows.count >= MIN_SIFTED_ROWS.max(MAX_SIFTING_GROWTH * k)
+            && rows.count >= MAX_SIFTING_GROWTH * k
             && k <= MAX_SIFTED_RESULTS
             && width <= MAX_SIFTED_WIDTH
             && queries.element() == tensor::Element::F32
             && self.can_run(&words.map(|words| words * size_of::<u32>()));
-        let Some(file) = pays.then(|| self.sift_file(search, rows.format)).flatten() else {
+        let macros = score_macros(search.metric, width, rows.format);
+        let Some(file) = pays.then(|| self.unit_file("sift.cl", &macros)).flatten() else {
             return Ok(vec![None; query_count]);
         };
 
@@ -91,12 +78,12 @@ impl Library {
         let stride = golden_stride(rows.count);
         let pack =
             |numbers: &Array, count: usize, padded: usize, is_query: bool| -> Result<Packed> {
-                let panels = uninitialized(U32, panel_words(padded))?;
+                let blocks = uninitialized(U32, block_words(padded))?;
                 let lengths = uninitialized(F32, padded)?;
                 let stride = if is_query { 1 } else { stride };
                 let is_query = u32::from(is_query);
                 let arguments = arguments![
-                    &panels,
+                    &blocks,
                     &lengths,
                     numbers,
                     candidates,
@@ -108,8 +95,8 @@ impl Library {
                     is_query,
                     has_unsafe_row
                 ];
-                file.run_groups("pack", padded / FRAGMENT_LINES, arguments)?;
-                Ok(Packed { panels, lengths })
+                file.run_items("pack", padded * ITEMS_PER_LINE, arguments)?;
+                Ok(Packed { blocks, lengths })
             };
         let packed_rows = pack(&rows.array, rows.count, padded_rows, false)?;
         let packed_queries = pack(
@@ -156,14 +143,14 @@ impl Library {
             (1..=units).min_by_key(idle).unwrap_or(1)
         };
         let growth = (SORTED_RUN / 2 / k).min(MAX_SIFTING_GROWTH);
-        let mut blocks = 0..k.div_ceil(PANEL_LINES);
-        while !blocks.is_empty() {
-            let run = blocks.len().div_ceil(run_count);
+        let mut tiles = 0..k.div_ceil(TILE_ROWS);
+        while !tiles.is_empty() {
+            let run = tiles.len().div_ceil(run_count);
             let arguments = arguments![
                 survivors,
                 counts,
-                &packed_queries.panels,
-                &packed_rows.panels,
+                &packed_queries.blocks,
+                &packed_rows.blocks,
                 &packed_queries.lengths,
                 &packed_rows.lengths,
                 bars,
@@ -171,13 +158,13 @@ impl Library {
                 width,
                 steps,
                 query_tiles,
-                blocks.start,
-                blocks.end,
+                tiles.start,
+                tiles.end,
                 run
             ];
-            file.run_groups("sift", query_tiles * blocks.len().div_ceil(run), arguments)?;
-            keep_best(if blocks.start == 0 { 0 } else { k }, false)?;
-            blocks = blocks.end..(growth * blocks.end).min(padded_rows / PANEL_LINES);
+            file.run_groups("sift", query_tiles * tiles.len().div_ceil(run), arguments)?;
+            keep_best(if tiles.start == 0 { 0 } else { k }, false)?;
+            tiles = tiles.end..(growth * tiles.end).min(padded_rows / TILE_ROWS);
         }
 
         let results = read_results(found)?;

@@ -314,3 +314,44 @@ fn huge_logits_give_finite_losses_and_gradients() {
         }
     }
 }
+
+/// The products of a gradient share their rounded operands, and a cross-entropy's gradient is rounded as it is made.
+#[test]
+fn narrow_products_have_nearly_the_gradients_of_full_ones() {
+    let _fixture = Fixture::new();
+    let mut random = Rng::with_seed(1);
+    for placement in [Placement::Cpu, device()] {
+        let mut context = context(&placement);
+        for [height, inner, width] in [[70, 66, 131], [1, 5, 3], [4, 1, 3], [4, 5, 1]] {
+            let mut draw =
+                |len| Formula::from(Vec::from_iter((0..len).map(|_| random.f32() - 0.5)));
+            let [x, y] = [draw(height * inner), draw(width * inner)];
+            let targets = Vec::from_iter((0..height).map(|row| (row * 7 % width) as f64));
+            let mut gradients = |precision, is_penalized: bool| {
+                let logits = x
+                    .reshape(&[height, inner])
+                    .product(y.reshape(&[width, inner]).transpose(), precision);
+                let mut loss = logits.cross_entropy(targets.clone()).sum();
+                if is_penalized {
+                    loss = loss + (&logits * &logits).mean();
+                }
+                [&x, &y]
+                    .map(|side| numbers(&mut context, &loss.gradient(side)))
+                    .concat()
+            };
+            for (precision, is_penalized) in [
+                (Precision::Bf16, false),
+                (Precision::Bf16, true),
+                (Precision::F16, false),
+            ] {
+                let wanted = gradients(Precision::Full, is_penalized);
+                for (found, wanted) in gradients(precision, is_penalized).into_iter().zip(wanted) {
+                    assert!(
+                        (found - wanted).abs() < 0.01,
+                        "{found} for {wanted}, in {precision:?}"
+                    );
+                }
+            }
+        }
+    }
+}

@@ -54,10 +54,23 @@ fn check(
 
 #[test]
 fn each_layout_and_precision_gives_the_exact_product() {
-    let _fixture = Fixture::new();
-    let sizes = [[3, 5, 2], [260, 36, 132], [9, 3301, 7], [131, 70, 258]];
+    let fixture = Fixture::new();
+    let sizes = [[3, 5, 2], [260, 36, 132], [9, 3301, 7], [131, 330, 258]];
     for placement in [Placement::Cpu, device()] {
         for (index, size) in sizes.into_iter().enumerate() {
+            // Matrix units have a program for each layout and precision.
+            let has_units =
+                placement != Placement::Cpu && fixture.device.info().platform == "NVIDIA CUDA";
+            for (layout, precision) in (0..4).flat_map(|layout| NARROW.map(|own| (layout, own))) {
+                if has_units {
+                    check(
+                        &placement,
+                        size,
+                        [layout & 1 == 1, layout & 2 == 2],
+                        precision,
+                    );
+                }
+            }
             for layout in [index, index + 1] {
                 let is_transposed = [layout & 1 == 1, layout & 2 == 2];
                 check(&placement, size, is_transposed, Precision::Full);

@@ -80,6 +80,7 @@ fn call_with<T: SimdFloat>(
     let output = match *routine {
         Routine::MatMul(product) => gemm::multiply([floats(0), floats(1)], product, monitor)?,
         Routine::Transpose { width } => rows::transpose(floats(0), width, monitor)?,
+        Routine::Operand { .. } => return Ok(smallvec![inputs.remove(0)]),
         Routine::Widen => return Ok(smallvec![inputs[0].to_host(monitor)?]),
         Routine::TakeRows { width } => rows::take(floats(0), indices(1), width, monitor)?,
         Routine::PutRows { width } => {
@@ -148,7 +149,7 @@ fn call_with<T: SimdFloat>(
             let outputs = entropy::losses(floats(0), indices(1), width, monitor)?;
             return Ok(outputs.map(T::into_data).into_iter().collect());
         }
-        Routine::CrossEntropyGradient { width } => {
+        Routine::CrossEntropyGradient { width, .. } => {
             entropy::gradient(floats(0), indices(1), floats(2), floats(3), width, monitor)?
         }
         Routine::PairScores(pairs) => {
