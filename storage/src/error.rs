@@ -64,6 +64,11 @@ pub enum Fault {
         key: String,
         source: Box<Error>,
     },
+    #[error(
+        "an increment was not made, since the stored array does not fit a plain vector of floats; \
+         fetch it, add to it and store it"
+    )]
+    NotAddedTo,
     #[error("a stored record is damaged")]
     Damaged,
     #[error("it is damaged, and has been closed")]

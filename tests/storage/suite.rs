@@ -241,9 +241,29 @@ fn vectors_of_any_type_are_added_to(storage: &Storage) {
     }
 }
 
+fn no_increment_of_an_array_is_dropped_in_silence(storage: &Storage) {
+    let space = space_of(
+        r#"(Item "big" (alist (cons (Item "big") (OpenclInt64Value 9007199254740993 4))))"#,
+    );
+    let [big, count] = ["big", "count"].map(|name| space.node(ItemNode, name).unwrap());
+    let before = big.value(&big).unwrap().to_string();
+    storage.store_space(&space).unwrap();
+    storage.barrier().unwrap();
+
+    storage.increment(&big, &count, &[1.0]).unwrap();
+    let added = storage.increment(&big, &big, &[0.0, 1.0]);
+    let outcome = added.and_then(|()| storage.barrier());
+    storage.barrier().unwrap();
+    storage.fetch_atom(&space, &big).unwrap();
+    let is_unchanged = big.value(&big).unwrap().to_string() == before;
+    assert_eq!(outcome.is_err(), is_unchanged, "{outcome:?}");
+    assert_eq!(big.value(&count), Some([1.0].into()));
+}
+
 fn values_are_fetched_and_added_to(url: &str) {
     let storage = Storage::open(url).unwrap();
     vectors_of_any_type_are_added_to(&storage);
+    no_increment_of_an_array_is_dropped_in_silence(&storage);
     let stored = r#"(Item "a" (alist (cons (Item "n") (FloatValue 1 2)) (cons (Item "s") (StringValue "x")) (cons (Item "f") (Float32Value 1))))"#;
     storage.store_space(&space_of(stored)).unwrap();
     let space = space_of(

@@ -129,7 +129,8 @@ impl RedbLayers {
             let bytes = match &cell.initial {
                 Initial::Stored(default) => {
                     let mut bytes = stored.remove(&key).unwrap_or_else(|| default.clone());
-                    codec::add(&mut bytes, cell.amounts.as_deref().unwrap_or_default());
+                    let amounts = cell.amounts.as_deref().unwrap_or_default();
+                    self.dropped_increment |= codec::add(&mut bytes, amounts).is_err();
                     Some(Cow::Owned(bytes))
                 }
                 Initial::Replaced(bytes) => Some(Cow::Borrowed(&bytes[..])),

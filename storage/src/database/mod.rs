@@ -34,6 +34,7 @@ use self::schema::{
     AtomId, FRAMES, TYPE_NAMES, Table, TypeId, atom_key, incoming_key, read_record,
 };
 use crate::database::schema::value_key;
+use crate::error::Fault;
 use crate::records::bytes::Reader;
 use crate::records::{
     AtomTable, Batch, Layers, RecordSet, RecordStore, Removal, ValueVisitor, codec,
@@ -53,6 +54,8 @@ pub struct RedbLayers {
     types: Vec<Type>,
     /// How many of the types are committed.
     committed_types: usize,
+    /// Whether an increment could not be made. The next commit saves the rest, and says so.
+    dropped_increment: bool,
 }
 
 pub fn open(path: &Path, access: Access) -> Result<RecordStore<RedbLayers>, OpenError> {
@@ -82,6 +85,7 @@ fn store_of(
         file,
         changes: Vec::new(),
         applied: 0,
+        dropped_increment: false,
         committed_types: types.len(),
         types,
     };
@@ -255,6 +259,9 @@ impl Layers for RedbLayers {
         self.changes = Vec::new();
         self.applied = 0;
         self.committed_types = self.types.len();
+        if std::mem::take(&mut self.dropped_increment) {
+            return Err(Fault::NotAddedTo.into());
+        }
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! A batch: the writes that wait to go to one layer together.
 
 use atomspace::internal::{AtomExt, TypeExt};
-use atomspace::{Atom, Type};
+use atomspace::{Atom, Result, Type};
 use hashbrown::HashTable;
 
 use crate::backend::with_stack;
@@ -174,7 +174,7 @@ impl Batch {
 
 impl Cell {
     /// Adds to the value. If the batch has the value itself, the sum is taken at once.
-    pub fn add(&mut self, amounts: &[f64]) {
+    pub fn add(&mut self, amounts: &[f64]) -> Result<()> {
         if let Initial::Removed = self.initial {
             self.initial = Initial::Replaced(Vec::new());
         }
@@ -186,5 +186,6 @@ impl Cell {
         for (total, amount) in totals.iter_mut().zip(amounts) {
             *total += amount;
         }
+        Ok(())
     }
 }

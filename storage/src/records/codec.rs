@@ -21,6 +21,7 @@ use atomspace::matrix::Narrow;
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Session, Type, Value, types};
 
 use crate::backend::with_stack;
+use crate::error::Fault;
 use crate::frames::stored_name;
 use crate::limits::MAX_VALUE_BYTES;
 use crate::recipe;
@@ -130,8 +131,8 @@ fn floats<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> impl 
 }
 
 /// Adds to an encoded vector, which is padded with zeros. One of any type becomes a plain one, as in a
-/// space. A value that is no vector of numbers is left alone.
-pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
+/// space. An array that cannot is an error. A value without numbers is left alone, as in a space.
+pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) -> Result<()> {
     if stored.is_empty() {
         stored.push(ALL_F64);
     }
@@ -151,8 +152,10 @@ pub fn add(stored: &mut Vec<u8>, amounts: &[f64]) {
                 *total = ((f64::from(f32::from_le_bytes(*total)) + amount) as f32).to_le_bytes();
             }
         }
+        NARROW | ARRAY => return Err(Fault::NotAddedTo.into()),
         _ => {}
     }
+    Ok(())
 }
 
 fn encoded_as_plain(stored: &[u8]) -> Option<Vec<u8>> {

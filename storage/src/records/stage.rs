@@ -69,7 +69,7 @@ impl<L: Layers> Store<L> {
                 {
                     *default = bytes;
                 }
-                cell.add(amounts);
+                cell.add(amounts)?;
                 self.waiting_bytes += size_of_val(amounts);
             }
         }

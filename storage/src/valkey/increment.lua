@@ -66,6 +66,7 @@ local function plain(old)
   return old
 end
 
+local outcome = 1
 for at = 2, #ARGV, 3 do
   local old, amounts = redis.call('HGET', KEYS[1], ARGV[at]) or ARGV[at + 1], ARGV[at + 2]
   old = plain(old)
@@ -77,7 +78,9 @@ for at = 2, #ARGV, 3 do
       new[i + 2] = struct.pack(form, total + struct.unpack('<d', amounts, 1 + i * 8))
     end
     old = table.concat(new) .. old:sub(2 + #amounts / 8 * size)
+  elseif tag == 14 then
+    outcome = redis.status_reply('DROPPED')
   end
   redis.call('HSET', KEYS[1], ARGV[at], old)
 end
-return 1
+return outcome

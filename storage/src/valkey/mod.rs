@@ -34,7 +34,7 @@ use self::ids::{AtomId, TypeTag};
 use self::router::{Replicas, Router};
 use self::topology::{hash_tag, tagged_key};
 use crate::address::Address;
-use crate::error::{ClusterError, UrlError, in_store};
+use crate::error::{ClusterError, Fault, UrlError, in_store};
 use crate::records::bytes::damaged;
 use crate::records::{
     AtomTable, Batch, Layers, RecordSet, RecordStore, Removal, ValueVisitor, codec,
@@ -68,6 +68,8 @@ pub struct Cluster {
     /// Numbers the pipelines of increments. A server skips a number that it has seen from this
     /// writer, so a repeated pipeline does not count twice.
     increments: u64,
+    /// Whether an increment could not be made. The next commit saves the rest, and says so.
+    dropped_increment: bool,
     /// The shards that have a mark of this writer.
     marked_shards: BTreeSet<u64>,
 }
@@ -103,6 +105,7 @@ impl Cluster {
             queue: VecDeque::new(),
             writer: format!("{:016x}{:016x}", random(), random()),
             increments: 0,
+            dropped_increment: false,
             marked_shards: BTreeSet::new(),
         };
         cluster.shards = cluster
@@ -168,12 +171,13 @@ impl Cluster {
     /// failover may have lost what only its primary had.
     fn send_queue(&mut self) -> Result<()> {
         while let Some(pipeline) = self.queue.front() {
-            run(
+            let replies = run(
                 &mut self.router,
                 pipeline,
                 self.replicas,
                 self.has_witnesses,
             )?;
+            self.dropped_increment |= replies.contains(&Value::SimpleString("DROPPED".into()));
             self.queue.pop_front();
         }
         Ok(())
@@ -302,7 +306,11 @@ impl Layers for Cluster {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.send_queue()
+        self.send_queue()?;
+        if std::mem::take(&mut self.dropped_increment) {
+            return Err(Fault::NotAddedTo.into());
+        }
+        Ok(())
     }
 
     fn begin(&mut self, is_barrier: bool) {

@@ -3,11 +3,12 @@
 //! To a script in that space or in a frame over it, memory is the store: a fetch has nothing to do,
 //! and a write is saved by the next commit anyway. Any other space exchanges copies with it.
 
-use atomspace::internal::{AtomExt, SpaceExt};
+use atomspace::internal::{AtomExt, SpaceExt, plain_vector};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 
 use super::PersistentSpace;
 use crate::backend::{Backend, Deletion, Exit, QueryRequest, Read, Write};
+use crate::error::Fault;
 use crate::frames::{is_named, lineage};
 use crate::operations::extract;
 use crate::records::Layers;
@@ -21,12 +22,22 @@ fn copy(atom: &Atom, into: &AtomSpace) -> Result<Atom> {
     Ok(copy)
 }
 
-/// Adds to a vector of numbers. Any other value is left alone, as in the other stores.
+/// Adds to a vector of numbers. A value without numbers is left alone, as in the other stores.
 fn increment(space: &AtomSpace, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
     match space.increment(atom, key, 0, amounts) {
-        Err(Error::WrongOperand { .. }) => space.increment_any(atom, key, amounts),
+        Err(Error::WrongOperand { .. }) => {
+            let stored = space.find(atom).and_then(|atom| atom.value(key));
+            if stored.is_some_and(|value| is_array(&value) && plain_vector(&value).is_none()) {
+                return Err(Fault::NotAddedTo.into());
+            }
+            space.increment_any(atom, key, amounts)
+        }
         added => added,
     }
+}
+
+fn is_array(value: &Value) -> bool {
+    matches!(value, Value::Foreign(foreign) if foreign.shape().is_some())
 }
 
 impl<L: Layers> PersistentSpace<L> {
