@@ -22,12 +22,22 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Names the suite that this process is for.
 const SUITE: &str = "BENCH_SUITE";
 
+/// `cargo bench` passes the first.
+const OPTIONS: [&str; 4] = ["--bench", "--write", "--profile", "--no-peers"];
+
 fn main() -> Result<ExitCode> {
     if let Ok(name) = env::var(SUITE) {
         return run(&name).map(|()| ExitCode::SUCCESS);
     }
     let names = SUITES.iter().map(|suite| suite.0.to_owned());
-    let asked = Vec::from_iter(env::args().skip(1).filter(|it| !it.starts_with('-')));
+    let (options, asked): (Vec<_>, Vec<_>) =
+        env::args().skip(1).partition(|word| word.starts_with('-'));
+    if let Some(unknown) = options
+        .iter()
+        .find(|word| !OPTIONS.contains(&word.as_str()))
+    {
+        return Err(format!("there is no option {unknown}, only {}", OPTIONS.join(", ")).into());
+    }
     let mut status = ExitCode::SUCCESS;
     for name in if asked.is_empty() {
         names.collect()

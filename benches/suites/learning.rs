@@ -19,8 +19,8 @@ use super::joins::has_peers;
 use crate::measure::{Result, atomese, median, middle, output, python};
 use crate::table::Table;
 
-/// The epochs after which ComplEx has an MRR of about 0.35 on FB15k-237.
-const EPOCHS_FOR_GOAL: usize = 12;
+/// The epochs after which ComplEx has an MRR of 0.35 on FB15k-237.
+const EPOCHS_FOR_GOAL: usize = 16;
 /// On the CPU, an epoch has only so many facts: 10 steps.
 const FACTS_ON_CPU: usize = 5120;
 

@@ -38,8 +38,12 @@ kernel IN_GROUPS void rank_indices(global float *keys, global uint *sources, glo
     const uint source = get_global_id(0) / COUNTERS;
     const uint index = min(indices[min(source, total - 1)], height);
     uint rank = 0;
-    UNROLL_BY_8 for (uint other = ITEM % COUNTERS; other < total; other += COUNTERS)
-        rank += min(indices[other], height) < index + (other < source);
+    // No branch comes between eight loads, so they are under way together.
+    for (uint first = ITEM % COUNTERS; first < total; first += 8 * COUNTERS)
+        UNROLL for (uint i = 0; i < 8; i++) {
+            const uint other = first + i * COUNTERS;
+            rank += (other < total) & (min(indices[min(other, total - 1)], height) < index + (other < source));
+        }
     counts[ITEM] = rank;
     BARRIER;
     if (ITEM % COUNTERS != 0 || source >= total)
@@ -69,8 +73,10 @@ kernel void add_sorted_rows(global Real *out, global const Real *rows, global co
         return;
     const uint row = at / width;
     Real sum = 0;
-    for (uint i = segment_start(keys, count, row); i < count && index_of(keys[i]) == row; i++)
-        sum += rows[(size_t)sources[i] * width + at % width];
+    const uint start = segment_start(keys, count, row), end = segment_start(keys, count, row + 1);
+    rows += at - (size_t)row * width;
+    UNROLL_BY_8 for (uint i = start; i < end; i++)
+        sum += rows[(size_t)sources[i] * width];
     out[at] = sum;
 }
 

@@ -49,6 +49,9 @@ pub(crate) const MIN_TILED_QUERIES: usize = 4;
 pub(crate) const MIN_SIFTED_QUERIES: usize = 96;
 /// Each round of sifting has seen up to so many times the rows of the one before, and scores about that times k.
 pub(crate) const MAX_SIFTING_GROWTH: usize = 8;
+/// Up to this length, a sort's time is that of its launches. It then starts from shorter runs, and merges many at once.
+pub(crate) const MAX_SHORT_SORT_LEN: usize = 1 << 19;
+pub(crate) const SHORT_SORT_RUN: usize = 1024;
 /// Up to this many indices, counting those before each is the quickest sort.
 pub(crate) const MAX_RANKED_INDICES: usize = 4096;
 /// The parts into which a product's inner side is split at most, and the terms of each at least.

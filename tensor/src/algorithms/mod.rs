@@ -41,7 +41,7 @@ fn on_device<T>(
 ) -> Result<Option<T>> {
     let work = match graph.csr.entry_count() {
         0 => return Ok(None),
-        ..MIN_GPU_ENTRIES => 0,
+        1..MIN_GPU_ENTRIES => 0,
         entries => entries.saturating_mul(work_per_entry),
     };
     runtime.on_device(program, work, &vectors_of(graph), run)

@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use super::Rows;
 use super::mirrored::Mirrored;
 use crate::backend::{Metric, ProximityGraph};
-use crate::buffer::Vector;
+use crate::buffer::{Element, Vector};
 use crate::simd::{prefetch, vectorized};
-use crate::tuning::NODES_PER_TASK;
+use crate::tuning::{NODES_PER_TASK, SUM_LANES};
 
 /// A code is padded with zeros to a multiple of this, which is one turn of a dot product's loop.
 const LANES: usize = 32;
@@ -244,7 +244,7 @@ fn largest(numbers: &[f64]) -> f64 {
 
 /// Scales a vector to length 1. Dividing by its largest element first keeps its squares in range.
 #[inline(always)]
-pub(super) fn normalize(numbers: &mut [f64]) {
+fn normalize(numbers: &mut [f64]) {
     let largest = largest(numbers);
     if largest == 0.0 {
         return;
@@ -260,6 +260,30 @@ pub(super) fn normalize(numbers: &mut [f64]) {
     for number in numbers {
         *number /= length;
     }
+}
+
+/// The same for numbers that will be rounded to `element`. For `f32`, the last bits of a double do not matter.
+#[inline(always)]
+pub(super) fn normalize_for(element: Element, numbers: &mut [f64]) {
+    if element == Element::F32 {
+        let mut squares = [0.0; SUM_LANES];
+        let (chunks, rest) = numbers.as_chunks::<SUM_LANES>();
+        for chunk in chunks {
+            for (square, number) in squares.iter_mut().zip(chunk) {
+                *square += number * number;
+            }
+        }
+        let square: f64 = rest
+            .iter()
+            .map(|number| number * number)
+            .chain(squares)
+            .sum();
+        if (1e-200..1e200).contains(&square) {
+            let factor = square.sqrt().recip();
+            return numbers.iter_mut().for_each(|number| *number *= factor);
+        }
+    }
+    normalize(numbers);
 }
 
 impl Terms {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::codes::normalize;
+use super::codes::normalize_for;
 use crate::backend::{Data, HostElement, Metric, NO_INDEX, with_element_type};
 use crate::buffer::{Element, Vector};
 use crate::ops::mix_bits;
@@ -59,7 +59,7 @@ impl Rows<'_> {
     /// These rows as queries of a matrix of such elements. For a cosine they get the length 1.
     pub fn as_queries(self, rows: Range<usize>, element: Element, metric: Metric) -> Data {
         with_element_type!(element, T => {
-            let mut queries = vec![T::default(); rows.len() * self.width];
+            let mut queries = zeros::<T>(rows.len() * self.width);
             let all = queries.par_chunks_mut(self.width).zip(rows).with_min_len(CHUNK_LEN / self.width + 1);
             all.for_each_init(Vec::new, |numbers, (query, row)| {
                 vectorized(
@@ -67,7 +67,7 @@ impl Rows<'_> {
                     || {
                         self.read(row as u32, numbers);
                         if metric == Metric::Cosine {
-                            normalize(numbers);
+                            normalize_for(element, numbers);
                         }
                         for (place, &number) in query.iter_mut().zip(&*numbers) {
                             *place = T::from_f64(number);
@@ -104,6 +104,13 @@ impl Rows<'_> {
             .map_init(Vec::new, of_row)
             .collect()
     }
+}
+
+/// One core would take longer to clear them than all take to fill them.
+pub(super) fn zeros<T: Default + Clone + Send>(len: usize) -> Vec<T> {
+    rayon::iter::repeat_n(T::default(), len)
+        .with_min_len(8 * CHUNK_LEN)
+        .collect()
 }
 
 /// A hash of 52 bits. Saved indexes have it, so a change would make them build anew.

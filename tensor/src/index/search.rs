@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::beam::{Beam, Bounds, Near};
-use super::codes::{Query, normalize};
+use super::codes::{Query, normalize_for};
+use super::rows::zeros;
 use super::{Index, Members, Rows};
 use crate::backend::{BeamSearch, GraphDevice, GraphProgram, Metric, Monitor, Scored, Search};
 use crate::cpu::rank_rows;
@@ -138,7 +139,7 @@ impl Probe<'_> {
     /// The codes and the terms of some queries. Those that the graph cannot answer are zeros.
     fn encode_all(self, queries: Rows<'_>, rows: Range<usize>) -> (Vec<i16>, Vec<[f32; 3]>) {
         let stride = self.index.proximity_graph().stride;
-        let mut codes = vec![0; rows.len() * stride];
+        let mut codes = zeros(rows.len() * stride);
         let encode = |(query, numbers): &mut (Query, Vec<f64>),
                       (code, row): (&mut [i16], usize)| {
             vectorized(
@@ -229,7 +230,7 @@ impl Probe<'_> {
         if metric == Metric::Cosine {
             vectorized(
                 #[inline(always)]
-                || normalize(query),
+                || normalize_for(self.rows.data.element(), query),
             );
         }
         let search = Search {

@@ -61,10 +61,11 @@ pub(super) fn function_body(kernel: &Kernel, result: StepId, side_outputs: &[Ste
     let mut body = String::new();
     for (id, step) in kernel.numbered_steps() {
         if is_needed[id.index()] {
+            body += &window_place(id, step);
             body += &format!(
                 "    const {} {id} = {};\n",
                 type_name(step.element),
-                expression(kernel, step)
+                expression(kernel, id, step)
             );
         }
     }
@@ -74,8 +75,26 @@ pub(super) fn function_body(kernel: &Kernel, result: StepId, side_outputs: &[Ste
     body + &format!("    return {result};\n")
 }
 
+/// Where a window reads. With the division out of the way, its load needs no branch, and overlaps with others.
+fn window_place(id: StepId, step: &Step) -> String {
+    let Instruction::LoadWindow {
+        pitch,
+        shift,
+        width,
+        ..
+    } = step.instruction
+    else {
+        return String::new();
+    };
+    let position = if step.is_uniform { "0" } else { "(origin + i)" };
+    format!(
+        "    const ulong {id}_column = {position} % {width} + {shift};\n    \
+         const ulong {id}_place = {position} / {width} * {pitch} + {id}_column;\n"
+    )
+}
+
 /// `i` is the position in this launch, and `origin + i` that in the whole tensor.
-fn expression(kernel: &Kernel, step: &Step) -> String {
+fn expression(kernel: &Kernel, id: StepId, step: &Step) -> String {
     let ty = type_name(step.element);
     match step.instruction {
         Instruction::Load { input } if step.is_uniform => format!("{input}[0]"),
@@ -91,17 +110,8 @@ fn expression(kernel: &Kernel, step: &Step) -> String {
         } => {
             format!("{input}[(origin + i) / {period} * {inner} + (origin + i) % {inner}]")
         }
-        Instruction::LoadWindow {
-            input,
-            pitch,
-            shift,
-            width,
-        } => {
-            let position = if step.is_uniform { "0" } else { "(origin + i)" };
-            let column = format!("({position} % {width} + {shift})");
-            format!(
-                "{column} < {pitch} ? ({ty}){input}[{position} / {width} * {pitch} + {column}] : 0"
-            )
+        Instruction::LoadWindow { input, pitch, .. } => {
+            format!("{id}_column < {pitch} ? ({ty}){input}[{id}_place] : 0")
         }
         Instruction::Gather { input, index } if kernel[index].element == Element::U32 => {
             format!(

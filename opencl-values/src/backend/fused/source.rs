@@ -54,7 +54,13 @@ pub(super) struct Variant<'a> {
 impl<'a> Variant<'a> {
     pub fn new(kernel: &'a Kernel, layouts: &'a [InputLayout], device: Device) -> Self {
         let is_cpu = device.info().kind == DeviceKind::Cpu;
+        // A pack's windows are loaded one after another, so a GPU is better off with more work-items.
+        let has_windows = kernel
+            .steps
+            .iter()
+            .any(|step| matches!(step.instruction, Instruction::LoadWindow { .. }));
         let is_packed = matches!(kernel.sink, Sink::Store | Sink::Reduce(_))
+            && (is_cpu || !has_windows)
             && kernel.steps.len() <= MAX_PACKED_STEPS
             && kernel.steps.iter().filter(|step| is_costly(step)).count()
                 <= MAX_PACKED_COSTLY_STEPS;

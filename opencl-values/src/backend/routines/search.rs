@@ -6,7 +6,7 @@ use tensor::{Data, Metric, Monitor, NO_INDEX, Narrow};
 
 use super::library::{BuiltFile, Library, arguments, stored_as, uninitialized, wide_loads};
 use crate::backend::loop_bounds;
-use crate::tuning::{GROUP_SIZE, MIN_TILED_QUERIES};
+use crate::tuning::{GROUP_SIZE, MAX_SHORT_SORT_LEN, MIN_TILED_QUERIES, SHORT_SORT_RUN};
 use crate::{Array, ElementType, Error, Result};
 
 /// `COLUMNS` of `score.cl`: the queries of one tile.
@@ -15,6 +15,8 @@ const QUERY_TILE: usize = 64;
 pub(super) const SORTED_RUN: usize = 2048;
 /// `MAX_SELECTED` of `select.cl`. A larger top-k takes a full sort.
 pub const MAX_SELECTED: usize = SORTED_RUN / 2;
+/// `WAYS` of `sort.cl`.
+const MERGE_WAYS: usize = 8;
 /// `MERGED` of `sort.cl`: the results of one work-item in a merge.
 const MERGED_PER_ITEM: usize = 8;
 /// The work-items of `find_block_maxima` for each block.
@@ -338,13 +340,14 @@ impl Library {
         };
         let file = self.file("sort.cl", element, &[])?;
 
+        let is_short = len <= MAX_SHORT_SORT_LEN;
+        let mut run_len = if is_short { SHORT_SORT_RUN } else { SORTED_RUN };
         let mut sorted = Sorted::uninitialized(element, len)?;
         file.run_groups(
             "sort_runs",
-            len.div_ceil(SORTED_RUN),
-            arguments![&sorted.keys, &sorted.indices, numbers, len, sign],
+            len.div_ceil(run_len),
+            arguments![&sorted.keys, &sorted.indices, numbers, len, run_len, sign],
         )?;
-        let mut run_len = SORTED_RUN;
         while run_len < len {
             let merged = Sorted::uninitialized(element, len)?;
             let arguments = arguments![
@@ -356,9 +359,14 @@ impl Library {
                 run_len,
                 sign
             ];
-            file.run_items("merge_runs", len.div_ceil(MERGED_PER_ITEM), arguments)?;
+            if is_short && len > 2 * run_len {
+                file.run_items("merge_many", len, arguments)?;
+                run_len *= MERGE_WAYS;
+            } else {
+                file.run_items("merge_runs", len.div_ceil(MERGED_PER_ITEM), arguments)?;
+                run_len *= 2;
+            }
             sorted = merged;
-            run_len *= 2;
         }
         Ok(sorted)
     }

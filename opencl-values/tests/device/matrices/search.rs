@@ -58,7 +58,7 @@ fn the_top_of_any_size() {
 #[test]
 fn sorting_is_stable() {
     on_each_back_end(|case| {
-        for count in [1, 2, 2047, 2048, 2049, 6150, 20_001] {
+        for count in [1, 2, 2047, 2048, 2049, 6150, 20_001, 530_000] {
             let atoms = case.atoms(count);
             for scores in scores(case, count) {
                 let mut wanted = Vec::from_iter(0..count);
