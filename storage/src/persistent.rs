@@ -95,17 +95,16 @@ impl Database {
         self.persistent.roll_back(&mut context)
     }
 
-    /// Runs [a transaction](AtomSpace::transaction), and commits if it succeeds.
+    /// Runs [a transaction](AtomSpace::transaction), and commits. If either fails, its changes are undone,
+    /// unless the error says that all was saved but one value. Inside another, only the outer one commits.
     pub fn transaction<T, E: From<Error>>(
         &self,
         work: impl FnOnce(&AtomSpace) -> Result<T, E>,
     ) -> Result<T, E> {
-        let result = self.space().transaction(|| work(self.space()))?;
-        self.commit()?;
-        Ok(result)
+        self.persistent.transaction(|| work(self.space()))
     }
 
-    /// Commits, and closes the file.
+    /// Commits, and closes the file. Later changes to its space are not saved.
     pub fn close(mut self) -> Result<()> {
         self.is_closed = true;
         self.persistent.close()

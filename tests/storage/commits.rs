@@ -328,3 +328,53 @@ fn a_message_loads_each_frames_own_values() {
         "2.0"
     );
 }
+
+#[test]
+fn a_transaction_that_cannot_be_saved_is_undone() {
+    let folder = tempfile::tempdir().unwrap();
+    let inner = folder.path().join("inner");
+    let path = inner.join("db");
+    std::fs::create_dir(&inner).unwrap();
+    let database = Database::open(&path).unwrap();
+    let pay = |space: &AtomSpace| {
+        let ann = space.node(ConceptNode, "ann")?;
+        space.increment(&ann, &ann, 0, &[10.0])
+    };
+    std::fs::remove_dir(&inner).unwrap();
+    assert!(database.transaction(pay).is_err() && database.space().is_empty());
+    std::fs::create_dir(&inner).unwrap();
+    database.transaction(|_| database.transaction(pay)).unwrap();
+    database.close().unwrap();
+
+    let database = Database::open_read_only(&path).unwrap();
+    assert!(database.transaction(pay).is_err());
+    let ann = database.space().find_node(ConceptNode, "ann").unwrap();
+    assert_eq!(ann.value(&ann), Some([10.0].into()));
+}
+
+#[test]
+fn transactions_and_commits_of_many_threads_all_count() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    let database = Database::open(&path).unwrap();
+    let ann = database.space().node(ConceptNode, "ann").unwrap();
+    let pay = |space: &AtomSpace| space.increment(&ann, &ann, 0, &[1.0]);
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| {
+                for _ in 0..10 {
+                    database.transaction(pay).unwrap();
+                    database
+                        .space()
+                        .transaction(|| database.transaction(pay))
+                        .unwrap();
+                    database.commit().unwrap();
+                }
+            });
+        }
+    });
+    database.close().unwrap();
+    let database = Database::open(&path).unwrap();
+    let ann = database.space().find_node(ConceptNode, "ann").unwrap();
+    assert_eq!(ann.value(&ann), Some([60.0].into()));
+}

@@ -337,9 +337,6 @@ impl AtomSpace {
 
     /// Makes all writers wait. Take a frame's `ChangeFeed` before reading the frame.
     pub(crate) fn freeze(&self) -> Result<FreezeGuard> {
-        if TransactionHandle::current().is_open() {
-            return Err(Error::InTransaction { what: "a commit" });
-        }
         let isolation = &self.frame().isolation;
         let access = isolation.share_access()?;
         Ok(FreezeGuard {

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use atomspace::internal::{AtomExt, SpaceExt, TransactionHandle};
 use atomspace::{AtomSpace, Context, Error, Result};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use self::commit::Unsaved;
 use self::explicit::ExplicitWrites;
@@ -79,7 +79,38 @@ impl<L: Layers> PersistentSpace<L> {
         if TransactionHandle::current().is_open() {
             return Err(Error::InTransaction { what: "a barrier" });
         }
-        let mut ledger = self.ledger.lock();
+        let unsaved = self.save(&mut *self.lock_ledger()?)?;
+        self.report(unsaved)
+    }
+
+    /// Runs a transaction, which ends only when it is durable. So a failure to save undoes it.
+    /// Inside another transaction, it is a part of that one, and saves nothing.
+    pub fn transaction<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        if TransactionHandle::current().is_open() {
+            return self.space.transaction(work);
+        }
+        let mut ledger = self.lock_ledger()?;
+        let (result, unsaved) = self
+            .space
+            .transaction(|| Ok::<_, E>((work()?, self.save(&mut ledger)?)))?;
+        self.report(unsaved)?;
+        Ok(result)
+    }
+
+    /// A transaction may hold the ledger. The wait for that is left to the space, which notices a deadlock.
+    fn lock_ledger(&self) -> Result<MutexGuard<'_, Ledger>> {
+        if let Some(ledger) = self.ledger.try_lock() {
+            return Ok(ledger);
+        }
+        drop(self.space.freeze()?);
+        Ok(self.ledger.lock())
+    }
+
+    /// Writes what has changed, and returns the values that it had to leave out.
+    fn save(&self, ledger: &mut Ledger) -> Result<Vec<Unsaved>> {
         let stored_keys = self.stored_keys()?;
 
         let freezes = ledger
@@ -96,7 +127,7 @@ impl<L: Layers> PersistentSpace<L> {
         };
         ledger.set_questions_aside(&purposes);
         if !ledger.has_changes() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let mut commit = ledger.read_commit(&answers);
         drop(answers);
@@ -108,7 +139,7 @@ impl<L: Layers> PersistentSpace<L> {
         match self.write_or_abandon(|store| store.write_commit(&mut commit)) {
             Ok(unsaved) => {
                 ledger.note_written(commit, &unsaved);
-                self.report(unsaved)
+                Ok(unsaved)
             }
             Err(error) => {
                 self.explicit_writes.lock().put_back(explicit_writes);
@@ -169,7 +200,7 @@ impl<L: Layers> PersistentSpace<L> {
                 what: "rolling back a database",
             });
         }
-        let mut ledger = self.ledger.lock();
+        let mut ledger = self.lock_ledger()?;
         *ledger = self.space.transaction(|| {
             ledger.take_changes();
             let mut present = Vec::new();
