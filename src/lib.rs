@@ -24,7 +24,7 @@ pub mod select {
 
 /// Rules, what they derive, and why. See [`atomspace::rules`] for an example.
 pub mod rules {
-    pub use atomspace::rules::{Proof, Step, define, list, materialize, saturate, why};
+    pub use atomspace::rules::{Proof, Step, define, list, materialize, remove, saturate, why};
 }
 
 /// Training the values on atoms. [`Formula`] has the parts of a model.
@@ -35,8 +35,8 @@ pub mod learn {
 /// Matrices that know which atom each row is. See [`atomspace::matrix`] for an example.
 pub mod matrix {
     pub use atomspace::matrix::{
-        Axis, Combine, Communities, Matrix, Metric, Narrow, Nearest, PageRank, Sample, VectorIndex,
-        Walks, Weights,
+        Axis, Combine, Communities, Matrix, Metric, Narrow, Nearest, PageRank, Row, Sample,
+        VectorIndex, Walks, Weights,
     };
     #[cfg(feature = "interchange")]
     pub use interchange::{read_array, read_npy};

@@ -218,23 +218,17 @@ pub enum MatrixError {
          help: select each pair once, with #:distinct #t or as (?from ?to (min ?length))"
     )]
     ParallelEdges { operation: &'static str },
-    #[error("two nodes have more than 1e308 shortest paths, which are too many to count")]
-    TooManyPaths,
+    #[error(
+        "the shortest paths cannot be counted: two nodes have more than 1e308, \
+         or an edge is too short to add to the length of its path"
+    )]
+    UncountablePaths,
     #[error(
         "there is no index {name:?}\nhelp: create-index! makes one, and list-indexes lists them"
     )]
     UnknownIndex { name: String },
     #[error("the index {name:?} is damaged\nhelp: create it again")]
     DamagedIndex { name: String },
-    #[error(
-        "the index {name:?} is of the present values under {key}, and the row of {row} is none of those\n\
-         help: gather that key again"
-    )]
-    NotIndexed {
-        name: String,
-        key: String,
-        row: String,
-    },
 }
 
 /// Why a gradient cannot be taken, or training has failed. A `place` is the link in which that showed.
@@ -266,7 +260,7 @@ pub enum LearningError {
         place: String,
     },
     #[error(
-        "{what} is not finite after {steps} steps, so no value was changed\nhelp: check the inputs, or lower the rate"
+        "{what} is not finite after {steps} steps, so none of them was kept\nhelp: check the inputs, or lower the rate"
     )]
     Diverged { what: String, steps: usize },
 }

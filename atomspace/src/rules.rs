@@ -21,4 +21,4 @@
 //! ```
 
 pub use crate::exec::saturate;
-pub use crate::select::rules::{Proof, Step, define, list, materialize, why};
+pub use crate::select::rules::{Proof, Step, define, list, materialize, remove, why};

@@ -317,3 +317,6 @@ pub(crate) const MAX_UNGUIDED_APPLICATIONS: usize = 20_000;
 pub(crate) const MAX_CACHED_RULES: usize = 1 << 14;
 /// Training waits for its device this often, to see whether the loss is still finite.
 pub(crate) const STEPS_BETWEEN_LOSS_CHECKS: usize = 1024;
+
+/// If the sizes of a trained parameter's numbers add up to more, their loss is checked before they are stored.
+pub(crate) const MAX_UNCHECKED_SIZE: f64 = 1e9;

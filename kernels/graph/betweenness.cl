@@ -10,10 +10,10 @@
 // Without lengths, only the masks say which edges are on shortest paths.
 #define LENGTHS global const double *lengths, global const double *distances, double tolerance
 
-// Whether an edge is on a shortest path. Equally far nodes are in the order of their numbers, as on the CPU.
+// Whether an edge is on a shortest path, as on the CPU.
 static bool is_on_path(LENGTHS, uint from, uint to, double length) {
     double start = distances[OWN(from)], end = distances[OWN(to)];
-    return start + length - end <= end * tolerance && (start < end || (start == end && from < to));
+    return start + length - end <= fmin(end * tolerance, length / 2) && start < end;
 }
 
 kernel void start_at(uint source_count, global const uint *sources, global uint *masks, global double *paths,
@@ -60,7 +60,7 @@ kernel void relax(GRAPH, global const double *lengths, SharedWide *distances, gl
     }
 }
 
-// Counts the edges of shortest paths into each node. The order of equally far nodes fails if an edge adds nothing.
+// Counts the edges of shortest paths into each node. An edge that adds nothing is left to the CPU.
 kernel void count_parents(GRAPH, LENGTHS, Shared *parents, Shared *has_empty_edge) {
     FOR_TEAMS(number, piece_count) {
         Piece piece = piece_at(number);

@@ -198,6 +198,10 @@ fn list_value(items: &[Value]) -> Result<atomspace::Value> {
 
 fn bad_member(got: &Value) -> Error {
     let expected = "an atom, a value, a number or a list of atoms or numbers";
+    let got = match got {
+        Value::String(_) => format!("the text \"{got}\""),
+        _ => got.to_string(),
+    };
     Error::new(
         "wrong-type-arg",
         format!("expected {expected}, but got {got}"),

@@ -25,7 +25,7 @@ pub const NATIVES: &[Native] = &[
     Native::new(
         "remove-rules! relation",
         "Removes the rules of a relation, which is a symbol or a string. Returns how many there were.",
-        remove_rules,
+        |vm, args| Ok(rules::remove(vm.context().space(), &relation(args)?)?.into()),
     ),
     Native::new(
         "materialize! relation",
@@ -100,16 +100,6 @@ fn rule_texts(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
     Ok(Value::list(
         links.iter().map(|rule| rule.members()[1].name()),
     ))
-}
-
-fn remove_rules(vm: &mut Vm, args: Args<'_>) -> Result<Value> {
-    let space = vm.context().space();
-    let links = rules::list(space, Some(&relation(args)?));
-    for rule in &links {
-        // The text is in no other link, and takes the rule with it.
-        space.extract_recursive(&rule.members()[1])?;
-    }
-    Ok(links.len().into())
 }
 
 fn steps(_: &mut Vm, args: Args<'_>) -> Result<Value> {

@@ -155,6 +155,9 @@ pub const ENTRY_NODES: usize = 64;
 pub(crate) const MIN_SPREAD_IN_ERRORS: f32 = 10.0;
 /// The fewest candidates that show that spread.
 pub(crate) const MIN_BEAM: usize = 8;
+/// A search that expands so many times the nodes that its filter's share explains is among rows that the filter
+/// shuns. The tuning saw no such query, so it is searched exactly.
+pub(crate) const MAX_DETOUR: usize = 16;
 /// About how many nodes a search scores for each place in its beam.
 pub(crate) const VISITS_PER_BEAM: usize = 16;
 /// The work of scoring one node, for each of its numbers. Most of it is the wait for memory.
@@ -177,3 +180,6 @@ pub(crate) const CSR_CHUNK_LEN: usize = 1 << 16;
 pub(crate) const MAX_CSR_BUCKETS: usize = 512;
 /// The entries for each such bucket, at least.
 pub(crate) const MIN_CSR_BUCKET_LEN: usize = 4096;
+
+/// After so many edges of a node, the processor fetches the rest by itself.
+pub(crate) const PREFETCHED_EDGES: usize = 16;

@@ -128,7 +128,11 @@ fn mistakes_name_their_link_and_change_nothing() {
             "w v",
             ["does not depend", r#"(Predicate "v")"#],
         ),
-        ("(Mean (Top ,w 1))", "w", ["has no gradient", "(Top"]),
+        (
+            "(Mean (Nearest (Reshape (2 2) (1 2 3 4)) ,w 1))",
+            "w",
+            ["has no gradient", "(Nearest"],
+        ),
         ("(Mean (RowsAt ,w 2))", "w", ["index 2", "(RowsAt"]),
         (
             "(Mean (Plus ,w (RowsAt ,w 0)))",
@@ -166,6 +170,34 @@ fn mistakes_name_their_link_and_change_nothing() {
             wanted.iter().all(|part| out.contains(part)) && out.ends_with("(1.0 2.0)"),
             "{out}"
         );
+    }
+}
+
+#[test]
+fn embeddings_are_never_ruined_in_silence() {
+    let start = r#"(define facts (map (lambda (n) (list (Predicate "r") (thing n) (thing (+ 20 (modulo n 3))))) (iota 9)))
+        (define (try work) (catch #t work (lambda (key who text . more) (display (list text more)))))
+        (define (vector-of n) (cog-value->list (cog-value (thing n) (Predicate "embedding"))))
+        (embed-facts! facts #:width 2 #:epochs 2)
+        (define before (vector-of 5))"#;
+    for (work, wanted) in [
+        ("(embed-facts! facts #:rate 1e30)", "not finite"),
+        (
+            r#"(embed-facts! facts #:rate 0 #:also (list (list (list (Predicate "r") (thing 98) (thing 99))))
+                             #:on-epoch (lambda _ (cog-extract! (thing 1))))"#,
+            r#""1""#,
+        ),
+        (
+            r#"(cog-set-value! (thing 2) (Predicate "embedding") (Float32Value +nan.0 1))
+               (predict-links (list (list (Predicate "r") (thing 1) #f)) '() 1)"#,
+            r#""2""#,
+        ),
+    ] {
+        let out = run(
+            &[],
+            &format!("{start} (try (lambda () {work})) (display (equal? before (vector-of 5)))"),
+        );
+        assert!(out.contains(wanted) && out.ends_with("#t"), "{out}");
     }
 }
 

@@ -219,3 +219,12 @@ fn the_example_widens_a_search_along_edges_and_draws_it() {
         (8, false)
     );
 }
+
+#[test]
+fn a_text_in_a_table_joins_as_its_concept() {
+    let code = r#"(define names (select (?name) (isa ?x "tree") (name ?x ?name)))
+        (display (map table-length (list (select (?x) (isa ?x "tree"))
+                                         (select (?x) (row ,names ?x) (isa ?x "tree"))
+                                         (select (?x) (row ,names ?name) (isa ?x "tree") (name ?x ?name)))))"#;
+    assert_eq!(printed(script(code)), "(2 2 2)");
+}

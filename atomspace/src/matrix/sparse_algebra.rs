@@ -113,12 +113,12 @@ impl LazyMatrix {
 
         let merged = Merged::new(&pairs, [rows.len(), columns.len()])?;
         let element = self.common_element(&other);
+        let has_parallel_edges = terms.iter().any(|term| term.has_parallel_edges);
         let numbers = [self.numbers, other.numbers].map(|numbers| numbers.convert(element));
         let sums = merged.combine(Tensor::concat(&numbers, 0)?, Combine::Sum)?;
-        Ok(Self::new(
-            sums,
-            SparseLayout::new(rows, columns, merged.csr).into(),
-        ))
+        let mut layout = SparseLayout::new(rows, columns, merged.csr);
+        layout.has_parallel_edges = has_parallel_edges;
+        Ok(Self::new(sums, layout.into()))
     }
 }
 

@@ -90,6 +90,18 @@ impl Context {
             }
         };
 
+        if let Cell::Atom(atom) = &request.query
+            && atom.numbers().is_none()
+            && vectors
+                .rows()
+                .is_some_and(|rows| !rows.is_empty() && rows.position(atom).is_none())
+        {
+            return Err(Error::WrongOperand {
+                operation: "nearest",
+                expected: "an atom that has a vector under the key",
+                got: format!("{} for {}", atom.excerpt(), request.key.excerpt()),
+            });
+        }
         let mut found = find(&search)?;
         // A variable never stands for a pattern. It is rare that one has a vector.
         let is_wanted = |atom: &Atom| is_fact(self.space(), atom);

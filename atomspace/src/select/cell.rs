@@ -274,6 +274,8 @@ cell_from! {
     bool => Bool,
     Vec<f64> => Value,
     Vec<f32> => Value,
+    super::Table => Value,
+    crate::matrix::Matrix => Value,
 }
 
 impl From<&Atom> for Cell {

@@ -38,7 +38,7 @@ pub fn owners(space: &AtomSpace, key: &Atom) -> Vec<Atom> {
     space.make_owners(key);
     let mut owners = rows::owners(key);
     // They come in ascending runs, which a stable sort merges.
-    owners.sort_by_key(Atom::id);
+    owners.par_sort_by_key(Atom::id);
     let is_wanted = |atom: &Atom| is_seen(space, atom) && is_fact(space, atom);
     if !owners
         .par_iter()

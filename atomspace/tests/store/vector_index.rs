@@ -17,6 +17,8 @@ struct Case {
     key: Atom,
     atoms: Vec<Atom>,
     random: Rng,
+    /// If there is one, vectors lie around the origin, and their first number is so many times the others.
+    dominant: Option<f32>,
 }
 
 impl Case {
@@ -28,6 +30,7 @@ impl Case {
             atoms: space.nodes(ConceptNode, &names).unwrap(),
             context: Context::new(&Session::new(), space),
             random: Rng::with_seed(count as u64),
+            dominant: None,
         };
         for atom in case.atoms.clone() {
             case.replace(&atom);
@@ -37,6 +40,12 @@ impl Case {
 
     /// Near one of a few centres, all far from the origin.
     fn vector(&mut self) -> Vec<f32> {
+        if let Some(scale) = self.dominant {
+            let scales = (0..WIDTH).map(|place| if place == 0 { scale } else { 1.0 });
+            return scales
+                .map(|scale| scale * (self.random.f32() - self.random.f32()))
+                .collect();
+        }
         let mut centre = Rng::with_seed(self.random.u64(..8));
         (0..WIDTH)
             .map(|_| 2.0 + 2.0 * centre.f32() + self.random.f32())
@@ -121,6 +130,22 @@ impl Case {
         });
         self.context = Context::new(&session, self.context.space().clone());
         linked
+    }
+}
+
+#[test]
+fn a_filter_that_shuns_the_query_keeps_the_recall() {
+    for count in 4000..4004 {
+        let mut case = Case::new(count);
+        case.dominant = Some(1000.0);
+        for atom in case.atoms.clone() {
+            case.replace(&atom);
+        }
+        case.index(Metric::Cosine);
+        let is_negative =
+            |atom: &&Atom| atom.value(&case.key).unwrap().to_floats().unwrap()[0] < 0.0;
+        let among = Axis::from_iter(case.atoms.iter().filter(is_negative).cloned());
+        case.assert_recall(&Nearest::new(10).among(among));
     }
 }
 
@@ -297,16 +322,11 @@ fn misuse_is_refused_and_an_interrupt_loses_nothing() {
             .iter()
             .all(|atom| case.atoms[1..1200].contains(atom))
     );
-    let other = Matrix::dense(query.clone(), WIDTH)
-        .unwrap()
-        .with_rows(case.atoms[..1].to_vec().into())
-        .unwrap();
-    assert!(
-        by_atom(&other, Nearest::new(3))
-            .unwrap_err()
-            .to_string()
-            .contains("gather that key again")
-    );
+    // A row that the index lacks, as after another thread's change, makes the search exact.
+    let rows = Axis::from(case.atoms[..2].to_vec());
+    let outdated = Matrix::dense([&query[..], &query].concat(), WIDTH).unwrap();
+    let found = by_atom(&outdated.with_rows(rows).unwrap(), Nearest::new(1)).unwrap();
+    assert_eq!(found.rows().unwrap()[0], case.atoms[1]);
 
     let token = case.context.session().cancel_token().clone();
     case.context

@@ -19,7 +19,7 @@ use crate::tuning::{WORK_PER_RELAXED, WORK_PER_VISITED};
 /// it. Weights are lengths above 0, and paths tie if theirs differ by no more than the share `tolerance`.
 /// Only the paths from `source_count` random nodes are followed, and the sums are scaled up to all.
 ///
-/// `None` if a pair has more paths than a double can count. The progress is the sources that are done.
+/// `None` if a pair has more paths than a double can count, or if an edge adds nothing to one. The progress is the sources that are done.
 pub fn betweenness(
     runtime: &Runtime<'_>,
     graph: SparseGraph<'_>,
@@ -63,8 +63,7 @@ fn dependencies(
         let mut sums = vec![0.0; graph.node_count()];
         for &source in sources[core..].iter().step_by(cores) {
             monitor.report(done.fetch_add(1, Relaxed))?;
-            search.list_edges(source, tolerance, monitor)?;
-            if !search.add_shares(&mut sums) {
+            if !(search.list_edges(source, tolerance, monitor)? && search.add_shares(&mut sums)) {
                 return Ok(None);
             }
         }
@@ -93,7 +92,7 @@ struct Search<'a> {
     graph: Graph<'a>,
     /// The nodes that were reached, the nearest first.
     order: Vec<u32>,
-    /// No edge leads to a node of the same or a lower level. A node that was not reached has [`NO_INDEX`].
+    /// The edges from the source, in a search without lengths. A node that was not reached has [`NO_INDEX`].
     levels: Vec<u32>,
     /// The edges on shortest paths, in the `order` of their sources.
     edges: Vec<[u32; 2]>,
@@ -113,10 +112,11 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn list_edges(&mut self, source: u32, tolerance: f64, monitor: Monitor<'_>) -> Result<()> {
+    /// Says whether the distances show the order of each path's nodes.
+    fn list_edges(&mut self, source: u32, tolerance: f64, monitor: Monitor<'_>) -> Result<bool> {
         let Some(tree) = &mut self.tree else {
             self.search_breadth_first(source);
-            return Ok(());
+            return Ok(true);
         };
         tree.grow(
             self.graph,
@@ -127,21 +127,21 @@ impl<'a> Search<'a> {
             },
         )?;
         self.order.extend(&tree.order);
-        for (level, &node) in (0..).zip(&self.order) {
-            self.levels[node as usize] = level;
-        }
         for &node in &self.order {
+            let start = tree.distances[node as usize];
             for (target, length) in self.graph.edges(node) {
                 let least = tree.distances[target as usize];
-                let excess = tree.distances[node as usize] + length - least;
-                if excess <= least * tolerance
-                    && self.levels[node as usize] < self.levels[target as usize]
+                if start + length == start && least == start && target != node {
+                    return Ok(false);
+                }
+                // An edge within the tolerance must still gain ground, or a short one would tie both ways.
+                if start + length - least <= (least * tolerance).min(length / 2.0) && start < least
                 {
                     self.edges.push([node, target]);
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn search_breadth_first(&mut self, source: u32) {

@@ -85,6 +85,10 @@ impl Dijkstra {
                 monitor.report(self.order.len())?;
             }
             self.order.push(node);
+            // The next node's edges are far away in memory, and arrive while these are relaxed.
+            if let Some(Reverse(next)) = heap.peek() {
+                graph.prefetch_edges(next.node);
+            }
             for (target, length) in graph.edges(node) {
                 let through = distance + length;
                 if through < self.distances[target as usize] {

@@ -148,6 +148,8 @@ pub struct BeamSearch<'a> {
     pub members: &'a Vector<u32>,
     /// How many of those are set.
     pub member_count: usize,
+    /// A search gives up after it has scored the neighbours of so many nodes.
+    pub max_expanded: usize,
     /// The nodes that a search keeps.
     pub width: usize,
     /// The nearest of those that it gives.

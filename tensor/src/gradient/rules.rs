@@ -190,6 +190,13 @@ fn share_of_routine(
                 rows: adjoint,
             }));
         }
+        Routine::Sort | Routine::TopK { .. } => {
+            let values = Term::of(node).tensor();
+            return Ok(Share::Rows(RowGradient {
+                indices: Tensor::from_op(Op::Output(1), Element::U32, node.len, [values]),
+                rows: adjoint,
+            }));
+        }
         Routine::PutRows { width } if position == 0 => {
             let zeros = Tensor::zeros(node.element, operands[2].len());
             rows_of(adjoint, width)?.put_rows(operands[1].clone(), zeros)?

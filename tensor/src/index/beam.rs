@@ -50,6 +50,8 @@ pub(super) struct Bounds<F> {
     pub linked: usize,
     /// It gives up after it has scored so many nodes.
     pub max_visits: usize,
+    /// Or after it has scored the neighbours of so many.
+    pub max_expanded: usize,
     /// A node that it treats as absent.
     pub hidden: Option<u32>,
     /// Whether a node may be kept. The others are only passed through.
@@ -100,7 +102,8 @@ impl Beam {
         }
 
         let mut limit = Near(u64::MAX);
-        while self.visited.len() <= bounds.max_visits {
+        while self.visited.len() <= bounds.max_visits && self.expanded.len() <= bounds.max_expanded
+        {
             index.codes.prefetch(&self.visited[scored..]);
             for &node in &self.visited[scored..] {
                 let near = Near::new(index.codes.distance(&self.query, node), node);

@@ -95,6 +95,7 @@ impl Index {
                     width: INSERTION_BEAM,
                     linked,
                     max_visits: usize::MAX,
+                    max_expanded: usize::MAX,
                     hidden: None,
                     admits: |_| true,
                 };

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::simd::vectorized;
 use crate::tuning::{
-    MAX_ERRORS, MIN_BEAM, MIN_GPU_QUERIES, MIN_SPREAD_IN_ERRORS, NODES_PER_TASK,
+    MAX_DETOUR, MAX_ERRORS, MIN_BEAM, MIN_GPU_QUERIES, MIN_SPREAD_IN_ERRORS, NODES_PER_TASK,
     QUERIES_PER_LAUNCH, VISITS_PER_BEAM,
 };
 
@@ -105,6 +105,7 @@ impl Probe<'_> {
                 terms: &terms,
                 members: &self.members.bits,
                 member_count: self.members.node_count(),
+                max_expanded: self.max_expanded(),
                 width: self.beam,
                 result_count: self.proposal_count(),
             };
@@ -174,6 +175,12 @@ impl Probe<'_> {
         MIN_BEAM.max(self.k + 2 + self.beam / 8).min(self.beam)
     }
 
+    fn max_expanded(self) -> usize {
+        let usual =
+            self.beam.saturating_mul(self.index.node_count()) / self.members.node_count().max(1);
+        usual.saturating_mul(MAX_DETOUR)
+    }
+
     fn answer(self, beam: &mut Beam, query: &mut [f64], hidden: Option<u32>) -> Result<Answer> {
         if !self.can_answer(query) {
             return Ok(None);
@@ -183,6 +190,7 @@ impl Probe<'_> {
             width: self.beam,
             linked: self.index.node_count(),
             max_visits: self.members.node_count(),
+            max_expanded: self.max_expanded(),
             hidden,
             admits: |node| members[node as usize / 32] >> (node % 32) & 1 != 0,
         };

@@ -5,7 +5,7 @@
 //! The steps work on copies, and the atoms get them at the end, so a failure changes nothing.
 
 use tensor::backend::{Inputs, Update};
-use tensor::{Data, Optimizer, Parameter, Reduction, Replay, Runtime, Tensor};
+use tensor::{Data, Optimizer, Parameter, Reduction, Replay, Runtime, Tensor, Unary};
 
 use super::draws::Draws;
 use super::gradient::{Differentiated, differentiate};
@@ -19,7 +19,7 @@ use crate::exec::numeric::{numeric, scalar};
 use crate::exec::term::{Term, wrong_arity, wrong_operand};
 use crate::matrix::{LazyMatrix, Matrix, Progress};
 use crate::store::Atom;
-use crate::tuning::STEPS_BETWEEN_LOSS_CHECKS;
+use crate::tuning::{MAX_UNCHECKED_SIZE, STEPS_BETWEEN_LOSS_CHECKS};
 use crate::types::*;
 
 pub(super) const RULES: Rules = &[(TrainLink, Effect(train))];
@@ -157,12 +157,7 @@ impl Trainer<'_> {
         for number in 0..self.step_count {
             progress.report(number);
             if number > 0 {
-                let runtime = context.runtime().beside_replay(&step.replay);
-                let draws = self.draws.as_mut().expect("no loss is being evaluated");
-                draws.go_to(number, &runtime)?;
-                if !step.is_reusable {
-                    step = self.prepare(context)?;
-                }
+                self.go_to(context, number, &mut step)?;
             }
             self.take_step(&context.runtime().beside_replay(&step.replay), &step)?;
             if (number + 1).is_multiple_of(STEPS_BETWEEN_LOSS_CHECKS) {
@@ -170,9 +165,15 @@ impl Trainer<'_> {
             }
         }
 
-        let runtime = context.runtime().beside_replay(&step.replay);
         let total = self.finite_total(context, self.step_count)?;
+        let runtime = context.runtime().beside_replay(&step.replay);
+        let mut are_huge = false;
         for parameter in &self.parameters {
+            let sizes = parameter.weights.tensor().unary(Unary::Abs);
+            if runtime.to_f64s(sizes.reduce(Reduction::Sum))?[0] <= MAX_UNCHECKED_SIZE {
+                continue;
+            }
+            are_huge = true;
             // Only a finite number times 0 is 0.
             let zeros = parameter.weights.tensor().times(0.0)?;
             if runtime.to_f64s(zeros.reduce(Reduction::Sum))?[0] != 0.0 {
@@ -184,7 +185,27 @@ impl Trainer<'_> {
                 .into());
             }
         }
+        if are_huge {
+            // No loss has been taken of what the last step made.
+            self.go_to(context, self.step_count, &mut step)?;
+            let mut results = context
+                .runtime()
+                .beside_replay(&step.replay)
+                .replay(&step.replay)?;
+            self.total_loss = Some(Parameter::new(results.swap_remove(0)));
+            self.finite_total(context, self.step_count)?;
+        }
         Ok(total / self.step_count as f64)
+    }
+
+    fn go_to(&mut self, context: &mut Context, number: usize, step: &mut Step) -> Result<()> {
+        let runtime = context.runtime().beside_replay(&step.replay);
+        let draws = self.draws.as_mut().expect("no loss is being evaluated");
+        draws.go_to(number, &runtime)?;
+        if !step.is_reusable {
+            *step = self.prepare(context)?;
+        }
+        Ok(())
     }
 
     /// The sum of the losses of so many steps.

@@ -88,7 +88,7 @@ impl Matrix {
         let sums = Progress::watch(context, OPERATION, size, |runtime| {
             algorithms::betweenness(runtime, network.graph(), tolerance, size, seed)
         })?;
-        Ok(network.vector(sums.ok_or(MatrixError::TooManyPaths)?))
+        Ok(network.vector(sums.ok_or(MatrixError::UncountablePaths)?))
     }
 }
 

@@ -118,30 +118,31 @@ impl Live {
         Self::fitted(context, vectors, saved.settings, index, tuning)
     }
 
-    /// The view of a matrix, or else a row of it that the index lacks. `vectors` is the index's own.
+    /// The view of a matrix, unless it has a row that the index lacks. `vectors` is the index's own.
     pub fn view_of(
         &self,
         context: &Context,
         matrix: &Matrix,
         vectors: &Matrix,
-    ) -> Result<Result<Arc<View>, u32>> {
+    ) -> Result<Option<Arc<View>>> {
         if matrix.layout.width() != self.index.width() {
-            return Ok(Err(0));
+            return Ok(None);
         }
         let is_same = |data: &Data| {
             data.address() == matrix.data.address() && data.len() == matrix.data.len()
         };
         if is_same(&vectors.data) {
-            return Ok(Ok(Arc::clone(&self.own)));
+            return Ok(Some(Arc::clone(&self.own)));
         }
         if let Some((_, view)) = self.other.lock().as_ref().filter(|(data, _)| is_same(data)) {
-            return Ok(Ok(Arc::clone(view)));
+            return Ok(Some(Arc::clone(view)));
         }
         let data = matrix.data.downloaded(context.monitor())?;
         let all_rows = Vec::from_iter(0..matrix.layout.height() as u32);
         Ok(self
             .index
             .find(rows_of(&data, matrix), &all_rows)
+            .ok()
             .map(|nodes| {
                 let view = View::new(&self.index, nodes, matrix, data);
                 *self.other.lock() = Some((matrix.data.clone(), Arc::clone(&view)));

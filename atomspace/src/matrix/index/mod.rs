@@ -161,15 +161,10 @@ impl VectorIndex {
         let Some((live, vectors)) = indexes.current(context, self)? else {
             return matrix.search_exactly(context, search);
         };
-        let view =
-            live.view_of(context, matrix, &vectors)?
-                .map_err(|row| MatrixError::NotIndexed {
-                    name: self.name().into(),
-                    key: self.key().excerpt(),
-                    row: matrix.rows().map_or(format!("number {row}"), |atoms| {
-                        atoms[row as usize].excerpt()
-                    }),
-                })?;
+        // Another thread may have changed the vectors since they were gathered.
+        let Some(view) = live.view_of(context, matrix, &vectors)? else {
+            return matrix.search_exactly(context, search);
+        };
         let filtered = search
             .candidates
             .map(|rows| Members::new(live.index.node_count(), &view.nodes, rows.iter().copied()));

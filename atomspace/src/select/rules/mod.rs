@@ -91,6 +91,16 @@ pub fn list(space: &AtomSpace, relation: Option<&str>) -> Vec<Atom> {
     rules
 }
 
+/// Removes the rules of a relation, and returns how many there were.
+pub fn remove(space: &AtomSpace, relation: &str) -> Result<usize> {
+    let rules = list(space, Some(relation));
+    for rule in &rules {
+        // The text is in no other link, and takes the rule with it.
+        space.extract_recursive(&rule.members()[1])?;
+    }
+    Ok(rules.len())
+}
+
 /// Adds the facts that a relation's rules derive to the space, and returns how many it now has.
 /// A member that is a number becomes a `Number`. The rules stay.
 pub fn materialize(context: &Context, relation: &str) -> Result<usize> {

@@ -52,7 +52,7 @@ impl<'a> Run<'a> {
                 let got = format!("{width} for `{}`", table.columns().join("`, `"));
                 return Err(wrong("a variable or `_` for each column", got));
             }
-            tables.push(Some(table));
+            tables.push(Some(self.with_concepts(table, tables.len())?));
         }
         for (position, origin) in origins.iter().enumerate() {
             if let TableOrigin::Search(search) = origin {
@@ -65,6 +65,47 @@ impl<'a> Run<'a> {
             }
         }
         Ok(tables)
+    }
+
+    /// Where a table's column is joined with atoms, a text stands for its `Concept`, as a parameter does.
+    fn with_concepts(&self, table: Table, position: usize) -> Result<Table> {
+        let mut atoms = VariableSet::default();
+        let mut variables = Vec::new();
+        self.statement
+            .body
+            .for_each_source(&mut |source, _, _| match source {
+                Source::Fact(fact) => atoms |= self.atom_variables(fact),
+                Source::Attribute(attribute) => atoms |= VariableSet::of(attribute.subject),
+                Source::Path(_) => atoms |= source.variables(),
+                Source::Table(clause) if clause.table == position => {
+                    variables.clone_from(&clause.variables)
+                }
+                _ => {}
+            });
+        let is_name = |cell: &Cell, variable: &Option<Variable>| {
+            matches!(cell, Cell::Text(_))
+                && variable.is_some_and(|variable| atoms.contains(variable))
+        };
+        let has_names = |row: &[Cell]| {
+            row.iter()
+                .zip(&variables)
+                .any(|(cell, variable)| is_name(cell, variable))
+        };
+        if !table.rows().any(has_names) {
+            return Ok(table);
+        }
+        let mut rows = Vec::from_iter(table.rows().map(Vec::from));
+        for (cell, variable) in rows
+            .iter_mut()
+            .flat_map(|row| row.iter_mut().zip(&variables))
+        {
+            if let Cell::Text(name) = &*cell
+                && is_name(cell, variable)
+            {
+                *cell = Atom::node(ConceptNode, name)?.into();
+            }
+        }
+        Table::from_rows(table.columns().into(), rows)
     }
 
     /// `matched` lists the atoms of a table that have a match, or without a table all that do.

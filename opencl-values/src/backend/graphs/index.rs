@@ -51,7 +51,9 @@ impl Kernels {
         let query_count = search.terms.len();
         let results = &self.buffer::<u64>(query_count * search.result_count)?;
         // The CPU gives a search up after as many visits as there are members.
-        let max_steps = MAX_STEPS.min(search.member_count / INDEX_DEGREE);
+        let max_steps = MAX_STEPS
+            .min(search.member_count / INDEX_DEGREE)
+            .min(search.max_expanded);
         let operands = operands![
             operands![
                 codes,

@@ -272,6 +272,22 @@ fn betweenness_shares_each_pair_among_its_shortest_paths() {
 }
 
 #[test]
+fn betweenness_takes_no_side_where_lengths_differ_greatly() {
+    let case = case_of(
+        3,
+        &[([0, 1], 1e11), ([0, 2], 1e11), ([1, 2], 1.0), ([2, 1], 1.0)],
+    );
+    assert_eq!(
+        case.numbers(case.matrix.betweenness(&case.context, None)),
+        [0.0; 3]
+    );
+
+    let case = case_of(3, &[([0, 1], 1e16), ([1, 2], 1.0)]);
+    let error = case.matrix.betweenness(&case.context, None).unwrap_err();
+    assert!(error.to_string().contains("too short"), "{error}");
+}
+
+#[test]
 fn sampled_betweenness_is_unbiased_and_rounding_breaks_no_tie() {
     let case = case_of(
         5,
@@ -577,10 +593,10 @@ fn bad_weights_name_their_edge() {
         3301,
         &Vec::from_iter((0..3300).step_by(3).flat_map(diamond)),
     );
-    assert!(message(case.matrix.betweenness(&case.context, None)).contains("too many to count"));
+    assert!(message(case.matrix.betweenness(&case.context, None)).contains("cannot be counted"));
     let _fixture = Fixture::new();
     case.context.set_placement(device());
-    assert!(message(case.matrix.betweenness(&case.context, None)).contains("too many to count"));
+    assert!(message(case.matrix.betweenness(&case.context, None)).contains("cannot be counted"));
 }
 
 #[test]

@@ -122,6 +122,14 @@ const OPERATIONS: &[(&str, Operation)] = &[
     ("running sum", |case, x, y| {
         case.shaped(&(x * y).running_sum())
     }),
+    ("sort", |case, x, y| {
+        let flat = (x + y.sin()).reshape(&[case.height * case.width]);
+        case.shaped(&link(SortLink, &[&flat])) * y
+    }),
+    ("top", |case, x, y| {
+        let flat = (x + y.sin()).reshape(&[case.height * case.width]);
+        link(TopLink, &[&flat, &2.0.into()]).sin().sum() * x
+    }),
     ("elements", |case, x, y| {
         case.shaped(&x.at(case.indices(case.height * case.width, case.width + 3))) * y
     }),
