@@ -120,6 +120,12 @@ impl Context {
     }
 }
 
+impl From<Matrix> for Cell {
+    fn from(matrix: Matrix) -> Self {
+        Self::Value(matrix.into())
+    }
+}
+
 /// The rows of a table that have both ends.
 pub(super) struct TableEdges<'a> {
     /// The source and then the target of each edge.

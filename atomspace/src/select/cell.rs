@@ -275,7 +275,6 @@ cell_from! {
     Vec<f64> => Value,
     Vec<f32> => Value,
     super::Table => Value,
-    crate::matrix::Matrix => Value,
 }
 
 impl From<&Atom> for Cell {
