@@ -171,8 +171,17 @@ impl Relation {
         order.extend((0..self.columns.len()).filter(|other| *other != column));
         let trie = self.trie(&order)?;
         let view = trie.view();
-        let mut columns = vec![Vec::new(); order.len()];
-        for rank in ids.iter().filter_map(|id| view.rank(*id)) {
+        // Each of these loops has no load that waits for another, so their cache misses overlap.
+        let ranks = Vec::from_iter(ids.iter().filter_map(|id| view.rank(*id)));
+        let mut least = ranks.len();
+        if order.len() > 1 {
+            least = ranks.iter().map(|&rank| view.children(0, rank).len()).sum();
+        }
+        if least > limit {
+            return Ok(None);
+        }
+        let mut columns = Vec::from_iter(order.iter().map(|_| Vec::with_capacity(least)));
+        for rank in ranks {
             append_subtree(view, 0, rank..rank + 1, &mut columns);
             if columns[0].len() > limit {
                 return Ok(None);

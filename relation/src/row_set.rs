@@ -83,6 +83,15 @@ impl RowSet {
         }
     }
 
+    /// Makes room for so many more rows, which spares hashing the others again and again.
+    pub fn reserve(&mut self, more: usize) {
+        let Self { width, ids, table } = self;
+        ids.reserve(more * *width);
+        table.reserve(more, |&number| {
+            hash(&ids[number as usize * *width..][..*width])
+        });
+    }
+
     /// The rows, as columns.
     pub fn to_columns(&self) -> Vec<Vec<u32>> {
         let column = |first| {

@@ -296,6 +296,7 @@ impl Run<'_> {
             }
             (State::Members { pairs, weights }, Some(operand)) => {
                 let ids = self.ids_of(operand, rows)?;
+                pairs.reserve(rows.len());
                 for (row, (group, weight)) in weighted {
                     if ids[row] != MISSING {
                         add_member(pairs, weights, [group as u32, ids[row]], weight);
