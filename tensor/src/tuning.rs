@@ -180,6 +180,3 @@ pub(crate) const CSR_CHUNK_LEN: usize = 1 << 16;
 pub(crate) const MAX_CSR_BUCKETS: usize = 512;
 /// The entries for each such bucket, at least.
 pub(crate) const MIN_CSR_BUCKET_LEN: usize = 4096;
-
-/// After so many edges of a node, the processor fetches the rest by itself.
-pub(crate) const PREFETCHED_EDGES: usize = 16;

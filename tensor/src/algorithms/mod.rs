@@ -28,8 +28,7 @@ use crate::backend::{Data, GraphDevice, GraphProgram, NO_INDEX};
 pub use crate::backend::{PathTree, SparseGraph, WalkRule};
 use crate::error::Result;
 use crate::runtime::Runtime;
-use crate::simd::prefetch;
-use crate::tuning::{MIN_GPU_ENTRIES, PREFETCHED_EDGES};
+use crate::tuning::MIN_GPU_ENTRIES;
 
 /// Runs an algorithm on a device, unless the CPU is better. On all cores, it takes the CPU so much work
 /// for each entry.
@@ -113,17 +112,6 @@ impl<'a> Graph<'a> {
     fn edges(self, node: u32) -> impl Iterator<Item = (u32, f64)> {
         let edges = self.neighbours(node).iter().zip(self.entries(node));
         edges.map(move |(&target, entry)| (target, self.weight(entry)))
-    }
-
-    /// Asks for the first of a node's edges.
-    #[inline]
-    fn prefetch_edges(self, node: u32) {
-        let entries = self.entries(node);
-        let len = entries.len().min(PREFETCHED_EDGES);
-        prefetch(&self.neighbours(node)[..len]);
-        if let Some(weights) = self.weights {
-            prefetch(&weights[entries][..len]);
-        }
     }
 
     #[inline]

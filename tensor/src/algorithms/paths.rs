@@ -17,11 +17,22 @@ pub(super) struct Dijkstra {
     pub order: Vec<u32>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Reached {
-    /// Floats from 0 up have the order of their bits.
-    distance_bits: u64,
-    node: u32,
+/// A distance above a node. Floats from 0 up have the order of their bits, and one integer is compared without a branch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Reached(u128);
+
+impl Reached {
+    fn new(distance: f64, node: u32) -> Self {
+        Self(u128::from(distance.to_bits()) << 32 | u128::from(node))
+    }
+
+    fn distance(self) -> f64 {
+        f64::from_bits((self.0 >> 32) as u64)
+    }
+
+    fn node(self) -> u32 {
+        self.0 as u32
+    }
 }
 
 /// The weights are lengths, of which none is negative. The progress is the nodes that were reached.
@@ -65,19 +76,13 @@ impl Dijkstra {
         let mut heap = BinaryHeap::new();
         for &node in sources {
             if std::mem::replace(&mut self.distances[node as usize], 0.0) != 0.0 {
-                heap.push(Reverse(Reached {
-                    distance_bits: 0,
-                    node,
-                }));
+                heap.push(Reverse(Reached::new(0.0, node)));
             }
         }
 
-        while let Some(Reverse(Reached {
-            distance_bits,
-            node,
-        })) = heap.pop()
-        {
-            let distance = f64::from_bits(distance_bits);
+        while let Some(Reverse(reached)) = heap.pop() {
+            let distance = reached.distance();
+            let node = reached.node();
             if distance > self.distances[node as usize] {
                 continue;
             }
@@ -85,19 +90,12 @@ impl Dijkstra {
                 monitor.report(self.order.len())?;
             }
             self.order.push(node);
-            // The next node's edges are far away in memory, and arrive while these are relaxed.
-            if let Some(Reverse(next)) = heap.peek() {
-                graph.prefetch_edges(next.node);
-            }
             for (target, length) in graph.edges(node) {
                 let through = distance + length;
                 if through < self.distances[target as usize] {
                     self.distances[target as usize] = through;
                     self.predecessors[target as usize] = node;
-                    heap.push(Reverse(Reached {
-                        distance_bits: through.to_bits(),
-                        node: target,
-                    }));
+                    heap.push(Reverse(Reached::new(through, target)));
                 }
             }
         }
