@@ -168,16 +168,6 @@ fn encoded_as_plain(stored: &[u8]) -> Option<Vec<u8>> {
     Some(encoder.out)
 }
 
-fn read_narrow(bytes: &mut Reader<'_>) -> Result<Value> {
-    let format = NARROW_FORMATS.get(bytes.varint()? as usize);
-    let packing = Packing {
-        format: *format.ok_or_else(damaged)?,
-        width: bytes.varint()? as usize,
-    };
-    let words = floats(bytes.bytes()?, u32::from_ne_bytes).collect();
-    NarrowValue::of_words(packing, words).ok_or_else(damaged)
-}
-
 /// The floats after the tag, of which there are then at least `len`.
 fn padded<const N: usize>(stored: &mut Vec<u8>, len: usize) -> &mut [[u8; N]] {
     stored.resize(stored.len().max(1 + N * len), 0);
@@ -430,7 +420,7 @@ impl Decoder<'_> {
                 self.context.restore_value(ty, &arguments)?
             }
             ARRAY => self.array()?,
-            NARROW => read_narrow(&mut self.bytes)?,
+            NARROW => self.narrow()?,
             SAME_ATOM => {
                 let number = self.bytes.varint()? as usize;
                 self.atoms.get(number).ok_or_else(damaged)?.into()
@@ -446,6 +436,16 @@ impl Decoder<'_> {
             }
             _ => return Err(damaged()),
         })
+    }
+
+    fn narrow(&mut self) -> Result<Value> {
+        let format = NARROW_FORMATS.get(self.bytes.varint()? as usize);
+        let packing = Packing {
+            format: *format.ok_or_else(damaged)?,
+            width: self.bytes.varint()? as usize,
+        };
+        let words = floats(self.bytes.bytes()?, u32::from_ne_bytes).collect();
+        NarrowValue::of_words(packing, words).ok_or_else(damaged)
     }
 
     fn array(&mut self) -> Result<Value> {

@@ -3,7 +3,7 @@
 //! To a script in that space or in a frame over it, memory is the store: a fetch has nothing to do,
 //! and a write is saved by the next commit anyway. Any other space exchanges copies with it.
 
-use atomspace::internal::{AtomExt, SpaceExt, plain_vector};
+use atomspace::internal::{AtomExt, SpaceExt};
 use atomspace::{Atom, AtomSpace, Context, Error, Result, Value};
 
 use super::PersistentSpace;
@@ -26,18 +26,17 @@ fn copy(atom: &Atom, into: &AtomSpace) -> Result<Atom> {
 fn increment(space: &AtomSpace, atom: &Atom, key: &Atom, amounts: &[f64]) -> Result<Atom> {
     match space.increment(atom, key, 0, amounts) {
         Err(Error::WrongOperand { .. }) => {
-            let stored = space.find(atom).and_then(|atom| atom.value(key));
-            if stored.is_some_and(|value| is_array(&value) && plain_vector(&value).is_none()) {
-                return Err(Fault::NotAddedTo.into());
+            let atom = space.increment_any(atom, key, amounts)?;
+            // An array that has taken the increment is a plain vector now.
+            match atom.value(key) {
+                Some(Value::Foreign(array)) if array.shape().is_some() => {
+                    Err(Fault::NotAddedTo.into())
+                }
+                _ => Ok(atom),
             }
-            space.increment_any(atom, key, amounts)
         }
         added => added,
     }
-}
-
-fn is_array(value: &Value) -> bool {
-    matches!(value, Value::Foreign(foreign) if foreign.shape().is_some())
 }
 
 impl<L: Layers> PersistentSpace<L> {
