@@ -19,8 +19,7 @@ use crate::Context;
 use crate::error::{MatrixError, Result};
 use crate::hash::widen;
 use crate::store::Atom;
-use crate::tuning::NUMBERING_CHUNK;
-use crate::tuning::{ATOMS_INDEXED_PER_SEARCH, MAX_AXIS_HISTORY};
+use crate::tuning::{ATOMS_INDEXED_PER_SEARCH, MAX_AXIS_HISTORY, NUMBERING_CHUNK};
 use crate::types::{self, Type};
 use crate::value::{ForeignValue, Value};
 

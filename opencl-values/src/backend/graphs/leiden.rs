@@ -8,7 +8,7 @@ use tensor::tuning::{LEIDEN_BATCHES, MAX_SWEEPS, NODES_PER_MOVE};
 use tensor::{Csr, NO_INDEX, Result};
 
 use super::launch::{DeviceGraph, Frontier, Kernels, Out, download, operands};
-use crate::device::Buffer;
+use crate::device::{Buffer, Operand};
 
 pub struct Level {
     kernels: Kernels,
@@ -64,7 +64,7 @@ impl Level {
 
 impl Batches<'_> {
     /// Starts a kernel whose first parameters are `GRAPH` and `FRONTIER`.
-    fn run(&self, kernel: &str, more: Vec<crate::device::Operand>) -> crate::Result<()> {
+    fn run(&self, kernel: &str, more: Vec<Operand>) -> crate::Result<()> {
         let Level { kernels, graph, .. } = self.level;
         let operands = operands![graph, &self.frontier, more];
         kernels.run(
@@ -72,6 +72,11 @@ impl Batches<'_> {
             graph.node_count.max(graph.team_items() / LEIDEN_BATCHES),
             operands,
         )
+    }
+
+    /// The parameters of a kernel that reads the tallies.
+    fn tallies(&self) -> Vec<Operand> {
+        operands![&self.keys, &self.sums]
     }
 
     fn tally(&self, labels: &Buffer, communities: Option<&Buffer>) -> crate::Result<()> {
@@ -132,12 +137,7 @@ impl LeidenLevel for Level {
             phase.monitor.check()?;
             let move_count = &kernels.filled(1, 0_u32)?;
             for batch in 0..LEIDEN_BATCHES {
-                let Batches {
-                    keys,
-                    sums,
-                    choices,
-                    ..
-                } = &batches;
+                let choices = &batches.choices;
                 batches.run(
                     "list_due",
                     operands![phase.seed, sweep, batch, Out(due), Out(choices)],
@@ -146,8 +146,7 @@ impl LeidenLevel for Level {
                 batches.run(
                     "choose_moves",
                     operands![
-                        keys,
-                        sums,
+                        batches.tallies(),
                         phase.price,
                         strengths,
                         communities,
@@ -200,23 +199,18 @@ impl LeidenLevel for Level {
         let of_parts = || operands![phase.price, communities, volumes, strengths, outward];
         let mut batches = self.batches()?;
         for batch in 0..LEIDEN_BATCHES {
-            let Batches {
-                keys,
-                sums,
-                choices,
-                ..
-            } = &batches;
+            let choices = &batches.choices;
             let of_batch = || operands![phase.seed, 0_usize, batch];
             batches.run("list_singles", operands![of_batch(), of_parts(), is_joined])?;
             batches.tally(parts, Some(communities))?;
             batches.run(
                 "choose_parts",
-                operands![keys, sums, of_parts(), Out(choices)],
+                operands![batches.tallies(), of_parts(), Out(choices)],
             )?;
             let changed = operands![Out(parts), Out(strengths), Out(outward), Out(is_joined)];
             batches.run(
                 "apply_joins",
-                operands![of_batch(), keys, sums, choices, changed],
+                operands![of_batch(), batches.tallies(), choices, changed],
             )?;
             batches.finish(communities, None, 0)?;
         }

@@ -103,22 +103,20 @@ impl Kernels {
             nodes.block.wait(self.device())?;
             monitor.report(first)?;
             let end = rule.steps.min(first + STEPS_PER_LAUNCH);
-            let mut operands = operands![
+            let operands = operands![
                 graph,
                 weights.as_deref(),
                 cumulative.as_ref(),
                 back,
                 near,
-                far
-            ];
-            operands.extend(operands![
+                far,
                 rule.seed,
                 count,
                 first,
                 end,
                 Out(positions),
                 Out(nodes)
-            ]);
+            ];
             self.run("walk", count, operands)?;
         }
         download_vector(nodes, len)

@@ -63,15 +63,21 @@ impl Kernels {
             }
 
             let terms = self.launcher.table(len, 2, true)?;
-            let mut operands = operands![first, end, len, offsets, inner, a_weights.as_deref()];
-            operands.extend(operands![
+            let operands = operands![
+                first,
+                end,
+                len,
+                offsets,
+                inner,
+                a_weights.as_deref(),
                 b_offsets,
                 b_columns,
                 b_weights.as_deref(),
                 starts,
-                row_starts
-            ]);
-            operands.extend(operands![Out(&terms.ids), Out(terms.weights())]);
+                row_starts,
+                Out(&terms.ids),
+                Out(terms.weights())
+            ];
             self.run("expand", len, operands)?;
             let terms = self.launcher.sort_by_columns(terms)?;
             let runs = self.launcher.heads(&terms, 2)?;
